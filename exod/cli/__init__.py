@@ -1,0 +1,1 @@
+"""The `exod` command. Wiring only."""

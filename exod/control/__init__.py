@@ -1,0 +1,1 @@
+"""The Controller: one transition in, one decision out."""

@@ -1,0 +1,1 @@
+"""Compilation, random numbers, saved state and the arrays that kernels share."""

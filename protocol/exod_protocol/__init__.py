@@ -1,0 +1,1 @@
+"""Messages of the exod wire protocol, and a client."""
