@@ -1,0 +1,1 @@
+"""Estimation of the hidden variable from transitions."""
