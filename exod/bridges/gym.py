@@ -1,0 +1,66 @@
+"""A Gymnasium environment presented as one of exod's own simulators."""
+
+from typing import Any
+
+import gymnasium
+
+from exod.bridges.drift import Drift, Drifting
+from exod.bridges.grid import action_grid
+from exod.bridges.spaces import action_axes, native_action, observation_size, observation_vector
+from exod.errors import InputError
+from exod_sims.plant import Info, Plant, Vector
+
+
+class GymPlant(Plant):
+    """`env` is an environment or its id. A box of actions becomes a grid of `levels` a side."""
+
+    def __init__(
+        self,
+        env: str | gymnasium.Env[Any, Any],
+        seed: int = 0,
+        *,
+        drift: Drift | None = None,
+        levels: int | None = None,
+        **env_options: Any,
+    ) -> None:
+        super().__init__(seed, episode_steps=None)
+        env = make(env, env_options) if isinstance(env, str) else env
+        self.env = env if drift is None else Drifting(env, drift)
+        self.obs_dim = observation_size(env.observation_space)
+        self.actions = action_grid(action_axes(env.action_space), levels)
+        self.next_seed: int | None = seed
+        self.observation: Any = None
+        self.truncated = False
+
+    def reset(self, *, seed: int | None = None) -> tuple[Vector, Info]:
+        if seed is not None:
+            self.next_seed = seed
+        return super().reset()
+
+    def step(self, action: Any) -> tuple[Vector, float, bool, bool, Info]:
+        obs, reward, terminated, _, info = super().step(action)
+        return obs, reward, terminated, self.truncated and not terminated, info
+
+    def start(self) -> None:
+        self.observation, _ = self.env.reset(seed=self.next_seed)
+        self.next_seed = None
+
+    def advance(self, action: Any) -> tuple[float, bool]:
+        native = native_action(self.env.action_space, action)
+        self.observation, reward, terminated, truncated, _ = self.env.step(native)
+        self.truncated = bool(truncated)
+        return float(reward), bool(terminated)
+
+    def observe(self) -> Vector:
+        return observation_vector(self.env.observation_space, self.observation)
+
+    def hidden(self) -> Any:
+        return self.env.hidden() if isinstance(self.env, Drifting) else ()
+
+
+def make(env_id: str, options: dict[str, Any]) -> gymnasium.Env[Any, Any]:
+    try:
+        return gymnasium.make(env_id, **options)
+    except (gymnasium.error.Error, ImportError, TypeError) as error:
+        reason = str(error).partition("\n")[0]
+        raise InputError(f"cannot make {env_id!r}: {reason}") from None
