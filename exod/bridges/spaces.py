@@ -1,5 +1,6 @@
 """Gymnasium's spaces as exod's flat vectors and action values, and back."""
 
+import math
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
@@ -69,6 +70,5 @@ def take(space: Space[Any], numbers: Iterator[float]) -> Any:
             return tuple(take(part, numbers) for part in space)
         case spaces.Dict():
             return {name: take(part, numbers) for name, part in space.items()}
-    action = np.empty(space.shape or (), space.dtype)
-    action.flat = list(islice(numbers, action.size))
-    return action
+    shape = space.shape or ()
+    return np.array(list(islice(numbers, math.prod(shape))), space.dtype).reshape(shape)
