@@ -9,6 +9,7 @@ import typer
 
 from exod.cli import commands
 from exod.errors import ExodError, InputError
+from exod_protocol import Refused
 
 
 def build_app() -> typer.Typer:
@@ -37,7 +38,7 @@ def main() -> int:
         return build_app()(prog_name="exod", standalone_mode=False) or 0
     except typer.TyperException as error:
         return fail(error.format_message(), 2)
-    except InputError as error:
+    except (InputError, Refused) as error:
         return fail(str(error), 2)
     except (ExodError, OSError) as error:
         return fail(str(error), 1)

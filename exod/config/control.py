@@ -11,5 +11,6 @@ class ControlSettings:
     learner: Literal["qnet", "gpsarsa", "none"] = "qnet"
     discount: Annotated[float, Meta(ge=0, lt=1)] = 0.95
     history: Annotated[int, Meta(ge=0, le=4)] = 0
+    memory: Annotated[int, Meta(ge=1000, le=1_000_000)] = 100_000
     max_exploration: Annotated[float, Meta(ge=0, le=1)] = 1.0
     max_action_change: Annotated[float, Meta(gt=0, le=1e30)] | None = None

@@ -1,0 +1,3 @@
+from exod.learning.uniform import Uniform as QLearner
+
+__all__ = ["QLearner"]
