@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+NODE_MODULES := protocol/examples/node/node_modules tests/deploy/node_modules
 
-.PHONY: demo test lint
+.PHONY: demo test lint test-deploy dashboards
 
 demo: .venv/run
 	$(BIN)/exod demo
@@ -15,6 +16,13 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Needs the system packages that .ci/run installs.
+test-deploy: .venv/deploy $(NODE_MODULES)
+	$(BIN)/pytest -q tests/deploy/test_*.py
+
+dashboards: .venv/dev
+	$(BIN)/python -m deploy.grafana.build
+
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
@@ -22,6 +30,10 @@ $(BIN)/pip:
 	$(BIN)/pip install -q -e .
 	touch $@
 
-.venv/dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install -q -e '.[dev]'
+.venv/dev .venv/deploy: .venv/%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -q -e '.[$*]'
+	touch $@
+
+%/node_modules: %/package.json
+	cd $* && npm install --no-package-lock --no-audit --no-fund --loglevel=error
 	touch $@
