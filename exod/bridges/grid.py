@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from exod.errors import InputError
+from exod.learning.actions import MAX_ACTIONS
 
 # Odd counts keep the middle of a range, which often means "do nothing".
 DEFAULT_LEVELS = (11, 9, 7, 5, 3, 2)
 COMFORTABLE_ACTIONS = 256
-MAX_ACTIONS = 4096
 
 
 @dataclass(frozen=True)
