@@ -1,0 +1,70 @@
+groups:
+  - name: exod
+    rules:
+      - alert: ExodDown
+        expr: up{job="exod"} == 0 or absent(up{job="exod"})
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: An exod daemon does not answer.
+          action: Read the end of its log and start it again. Clients resume where they stopped.
+
+      # A stream whose last request was `close` has no series, and so stays quiet.
+      - alert: ExodStreamSilent
+        expr: time() - exod_stream_last_seen_timestamp_seconds > 600
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: Stream {{ $labels.stream }} has sent nothing for ten minutes.
+          action: Check the plant and its connection. If it is retired, close the stream.
+
+      # State 3 is "lost". A share of the time, since a lost model is now and then right by luck.
+      - alert: ExodTrackingLost
+        expr: avg_over_time((exod_stream_tracking_state == bool 3)[10m:15s]) > 0.8
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The model no longer predicts stream {{ $labels.stream }}.
+          action: >-
+            Look for a failed sensor or a changed plant. Unfreeze the model if it is frozen, or
+            switch the stream to observe mode until it recovers.
+
+      # Drift moves the reward by itself, so a fall counts only beyond the usual spread.
+      - alert: ExodRewardFalling
+        expr: |
+          avg_over_time(exod_stream_reward[15m])
+            < avg_over_time(exod_stream_reward[6h] offset 30m)
+              - 3 * stddev_over_time(exod_stream_reward[6h] offset 30m)
+              - 0.05 * abs(avg_over_time(exod_stream_reward[6h] offset 30m))
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Stream {{ $labels.stream }} earns much less than in the last six hours.
+          action: >-
+            Open its page. If tracking is sound, the plant has met conditions that are new or
+            harder; if reward is below the baseline, switch the stream to observe mode.
+
+      - alert: ExodSlowReplies
+        expr: |
+          histogram_quantile(0.99,
+            sum by (job, instance, le) (rate(exod_reply_duration_seconds_bucket[5m]))) > 0.1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: One in a hundred replies of {{ $labels.instance }} takes over 100 ms.
+          action: Check its CPU and disk. Send smaller batches, or spread models over more shards.
+
+      - alert: ExodStorageFailing
+        expr: increase(exod_storage_errors_total[10m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot read or write its state."
+          action: Its log names the file and the cause. Free space, or mend the permissions.
+
+      - alert: ExodStorageLow
+        expr: exod_storage_free_bytes < 512 * 1024 * 1024
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has under 512 MiB left for its state."
+          action: Grow the volume, keep less history, or delete streams that are retired.

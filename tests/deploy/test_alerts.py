@@ -1,0 +1,124 @@
+"""Each alert fires on its trouble and stays quiet on a near miss, as promtool evaluates it."""
+
+import pytest
+import yaml
+
+from tests.deploy.tools import DEPLOY, run
+
+RULES = DEPLOY / "prometheus" / "alerts.yml"
+ALERTS = {rule["alert"]: rule for rule in yaml.safe_load(RULES.read_text())["groups"][0]["rules"]}
+DAEMON = {"job": "exod", "instance": "exod:9570"}
+STREAM = DAEMON | {"stream": "cell-7", "model": "cells"}
+
+
+def replies(slow_a_minute):
+    total = f"0+{1000 + slow_a_minute}x60"
+    buckets = {"0.001": "0+1000x60", "0.1": "0+1000x60", "0.5": total, "+Inf": total}
+    return [("exod_reply_duration_seconds_bucket", {"le": le}, v) for le, v in buckets.items()]
+
+
+def one(metric, values):
+    return [(metric, {}, values)]
+
+
+SWINGING = "-5x9 -9x9 " * 20
+# alert, its labels, the minute at which to look, series that fire, series that stay quiet
+CASES = [
+    ("ExodDown", DAEMON, 6, one("up", "1 1 1 0x9"), one("up", "1x5 0 1x5")),
+    (
+        "ExodStreamSilent",
+        STREAM,
+        20,
+        one("exod_stream_last_seen_timestamp_seconds", "0+60x5 300x20"),
+        one("exod_stream_last_seen_timestamp_seconds", "0x4 300x4 600x4 900x9"),
+    ),
+    (
+        "ExodTrackingLost",
+        STREAM,
+        30,
+        one("exod_stream_tracking_state", "2x9 3x13 2 3x9"),
+        one("exod_stream_tracking_state", "0x9 1x4 2x9 3x9"),
+    ),
+    (
+        "ExodRewardFalling",
+        STREAM,
+        428,
+        one("exod_stream_reward", SWINGING + "-20x30"),
+        one("exod_stream_reward", SWINGING + "-10x30"),
+    ),
+    (
+        "ExodRewardFalling",
+        STREAM,
+        428,
+        one("exod_stream_reward", "1x399 0.8x30"),
+        one("exod_stream_reward", "1x399 0.99x30"),
+    ),
+    ("ExodSlowReplies", DAEMON, 20, replies(50), replies(5)),
+    (
+        "ExodStorageFailing",
+        DAEMON,
+        20,
+        one("exod_storage_errors_total", "0x17 1x5"),
+        one("exod_storage_errors_total", "0 1x25"),
+    ),
+    (
+        "ExodStorageLow",
+        DAEMON,
+        20,
+        one("exod_storage_free_bytes", "1e9x9 1e8x15"),
+        one("exod_storage_free_bytes", "1e9x17 1e8x5"),
+    ),
+]
+
+
+def expected_alert(alert, labels):
+    rule, annotations = ALERTS[alert], {}
+    for key, text in rule["annotations"].items():
+        for label, value in labels.items():
+            text = text.replace(f"{{{{ $labels.{label} }}}}", value)
+        annotations[key] = text
+    return {"exp_labels": labels | rule["labels"], "exp_annotations": annotations}
+
+
+def selector(metric, labels):
+    return metric + "{" + ",".join(f'{key}="{value}"' for key, value in labels.items()) + "}"
+
+
+def check(folder, alert, labels, minute, series, fires):
+    test = {
+        "interval": "1m",
+        "input_series": [
+            {"series": selector(metric, labels | more), "values": values}
+            for metric, more, values in series
+        ],
+        "alert_rule_test": [
+            {
+                "eval_time": f"{minute}m",
+                "alertname": alert,
+                "exp_alerts": [expected_alert(alert, labels)] if fires else [],
+            }
+        ],
+    }
+    path = folder / "test.yml"
+    path.write_text(yaml.safe_dump({"rule_files": [str(RULES)], "tests": [test]}))
+    run("promtool", "test", "rules", path)
+
+
+@pytest.mark.parametrize("fires", [True, False], ids=["fires", "quiet"])
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case[0])
+def test_alert(tmp_path, case, fires):
+    alert, labels, minute, trouble, near_miss = case
+    check(tmp_path, alert, labels, minute, trouble if fires else near_miss, fires)
+
+
+def test_a_daemon_that_is_not_even_a_target_counts_as_down(tmp_path):
+    check(tmp_path, "ExodDown", {"job": "exod"}, 5, [], fires=True)
+
+
+def test_every_alert_has_a_case_and_says_what_to_do():
+    assert {case[0] for case in CASES} == set(ALERTS)
+    assert all(rule["annotations"]["action"] for rule in ALERTS.values())
+
+
+def test_prometheus_accepts_the_configuration():
+    assert "SUCCESS" in run("promtool", "check", "config", RULES.with_name("prometheus.yml"))
