@@ -2,6 +2,8 @@
 
 from exod.config import Settings
 from exod.errors import InputError
+from exod.learning.gp.evaluator import Evaluator
+from exod.learning.gp.sarsa import GPSarsa
 from exod.learning.learner import Critic, Learner, Task
 from exod.learning.network.qlearner import QLearner
 from exod.learning.uniform import Uniform
@@ -13,6 +15,8 @@ def build_learner(task: Task, settings: Settings, seed: int) -> Learner:
         raise InputError("setting 'max_action_change': needs listed actions or a grid")
     if settings.learner == "none":
         return Uniform(task, settings, seed)
+    if settings.learner == "gpsarsa":
+        return GPSarsa(task, settings, seed)
     if continuous:
         raise InputError(
             'actions: continuous actions need the setting learner = "gpsarsa"; '
@@ -23,4 +27,4 @@ def build_learner(task: Task, settings: Settings, seed: int) -> Learner:
 
 def build_critic(task: Task, settings: Settings, seed: int) -> Critic | None:
     """Built with every model, and used once a stream is in observe mode."""
-    return None
+    return None if settings.learner == "none" else Evaluator(task, settings, seed)

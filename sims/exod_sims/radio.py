@@ -97,7 +97,7 @@ def sinrs(radio: Radio, gains: Vector, pilots: Vector, serving: Cells, loads: Ve
 
 @njit
 def airtime(radio: Radio, ratios: Vector, serving: Cells, cells: int) -> tuple[Vector, Vector]:
-    """For each cell, the airtime that 1 Mbit/s for each user it can reach takes, and their count."""
+    """For each cell: the airtime that 1 Mbit/s to each user in reach takes, and their count."""
     needed, reached = np.zeros(cells), np.zeros(cells)
     floor = linear(radio.min_sinr_db)
     for user, ratio in enumerate(ratios):

@@ -1,0 +1,1 @@
+"""Gaussian-process temporal differences (Engel, Mannor and Meir 2005): GPTD and GPSARSA."""

@@ -1,0 +1,151 @@
+"""The paper's Table 1: the posterior's exact update for one transition.
+
+With g the step's discount (zero into a terminal state), and in the basis of `posterior`:
+
+    h = φ_prev − g·φ          b = g_prev·σ²/s_prev
+    d = b·d_prev + r − hᵀw    c = b·c_prev + Sh
+    s = (1 + g²)σ² + hᵀ(c + b·c_prev) − b·g_prev·σ²
+    w += c·d/s                S −= ccᵀ/s
+
+The 2003 model has white noise instead: b = 0, and σ² in place of (1 + g²)σ².
+c, d and s belong to one trajectory. Two must never interleave on one posterior.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from exod.learning.gp.posterior import (
+    Posterior,
+    add_scaled,
+    admit,
+    dot,
+    empty_posterior,
+    features,
+    moments,
+    unwhiten,
+)
+from exod.learning.gp.prior import Prior, embed
+from exod.numeric.arrays import Floats
+from exod.numeric.compile import kernel
+
+# Entries of `Trace.carried`.
+ERROR = 0  # b·d_prev
+PULL = 1  # b
+EXPLAINED = 2  # b·g_prev·σ²
+
+
+class Trace(NamedTuple):
+    """What one step of a trajectory leaves for the next."""
+
+    phi: Floats
+    gain: Floats  # c
+    carried: Floats
+    novelty: float  # ν, as a share of the prior variance
+    white_noise: bool
+
+
+def new_trace(posterior: Posterior, novelty: float, white_noise: bool = False) -> Trace:
+    phi, gain = np.zeros((2, len(posterior.weights)))
+    return Trace(phi, gain, np.zeros(3), float(novelty), white_noise)
+
+
+@kernel
+def begin(posterior: Posterior, trace: Trace, point: Floats) -> None:
+    """Start a trajectory at an embedded point."""
+    for index, value in enumerate(admit(posterior, point, trace.novelty)):
+        trace.phi[index] = value
+    trace.carried[:] = 0.0
+
+
+@kernel
+def advance(
+    posterior: Posterior, trace: Trace, reward: float, discount: float, point: Floats
+) -> None:
+    """Take one step to `point`. A discount of zero ends the trajectory, and ignores the point."""
+    phi = admit(posterior, point, trace.novelty) if discount else np.zeros(len(trace.phi))
+    size, prior, carried, gain = posterior.size[0], posterior.prior, trace.carried, trace.gain
+    change = np.empty(size)
+    for index in range(size):
+        change[index] = trace.phi[index] - discount * phi[index]
+        trace.phi[index] = phi[index]
+        gain[index] *= carried[PULL]
+    spread = dot(change, gain, size) - carried[EXPLAINED]
+    add_symmetric_product(gain, posterior.covariance, change)
+    echo = 0.0 if trace.white_noise else discount
+    spread += dot(change, gain, size) + (1.0 + echo**2) * prior.noise
+    expected = (1.0 - discount) * prior.mean + dot(change, posterior.weights, size)
+    error = carried[ERROR] + reward - expected
+    condition(posterior, gain, error, spread)
+    pull = echo * prior.noise / spread
+    carried[ERROR], carried[PULL], carried[EXPLAINED] = (
+        pull * error,
+        pull,
+        pull * echo * prior.noise,
+    )
+
+
+@kernel
+def add_symmetric_product(target: Floats, lower: Floats, vector: Floats) -> None:
+    for row in range(len(vector)):
+        entries, factor, total = lower[row], vector[row], 0.0
+        for column in range(row):
+            total += entries[column] * vector[column]
+            target[column] += entries[column] * factor
+        target[row] += total + entries[row] * factor
+
+
+@kernel
+def condition(posterior: Posterior, gain: Floats, error: float, spread: float) -> None:
+    size = posterior.size[0]
+    add_scaled(posterior.weights, error / spread, gain, size)
+    unwhiten(posterior.whitener, size, error / spread, gain, posterior.alpha)
+    for row in range(size):
+        add_scaled(posterior.covariance[row], -gain[row] / spread, gain, row + 1)
+
+
+@kernel
+def absorb(
+    posterior: Posterior, trace: Trace, points: Floats, rewards: Floats, discounts: Floats
+) -> None:
+    """Whole trajectories, one after another. Each ends with a discount of zero."""
+    for index in range(len(points)):
+        if index == 0 or not discounts[index - 1]:
+            begin(posterior, trace, points[index])
+        following = points[min(index + 1, len(points) - 1)]
+        advance(posterior, trace, rewards[index], discounts[index], following)
+
+
+class GPTD:
+    """The algorithm as published, with a fixed prior and no forgetting, for one plant.
+
+    On points that include the action it is GPSARSA. A truncated episode needs no ending: `begin`
+    the next one.
+    """
+
+    def __init__(
+        self,
+        prior: Prior,
+        discount: float,
+        novelty: float,
+        capacity: int,
+        white_noise: bool = False,
+    ) -> None:
+        """`novelty` is the paper's ν, in the units of the prior variance."""
+        self.prior, self.discount = prior, float(discount)
+        self.posterior = empty_posterior(prior, capacity)
+        self.trace = new_trace(self.posterior, novelty / prior.variance, white_noise)
+
+    def __len__(self) -> int:
+        return int(self.posterior.size[0])
+
+    def begin(self, point: Floats) -> None:
+        begin(self.posterior, self.trace, embed(self.prior, point))
+
+    def step(self, reward: float, point: Floats, terminated: bool = False) -> None:
+        discount = 0.0 if terminated else self.discount
+        advance(self.posterior, self.trace, float(reward), discount, embed(self.prior, point))
+
+    def value(self, point: Floats) -> tuple[float, float]:
+        """The posterior mean and variance."""
+        return moments(self.posterior, features(self.posterior, embed(self.prior, point)))

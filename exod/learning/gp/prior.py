@@ -1,0 +1,62 @@
+"""The prior over values: a Gaussian kernel on states, times a kernel on actions.
+
+A point is [state, action], mapped by `embed` so that every length scale is one. GPTD's points
+have no action. The action kernel is Gaussian too, or for directions the paper's linear one.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from exod.numeric.arrays import Floats
+
+# Far enough to be unlike everything, and near enough that squares keep their digits.
+FAR = 1e3
+
+
+class Prior(NamedTuple):
+    centre: Floats  # (dim,)
+    metric: Floats  # (dim, dim); it never mixes the state with the action
+    state_dim: int
+    options: Floats  # (count, action_dim): the actions to compare. No rows stands for directions
+    opposite: float = 0.5  # the paper's b: how alike two opposite directions are
+    mean: float = 0.0
+    variance: float = 1.0
+    noise: float = 1.0  # σ², the variance of a return about the value
+
+
+def isotropic(
+    state_dim: int, length: float, variance: float, noise: float, directions: int = 0
+) -> Prior:
+    """The paper's prior: on states alone, or also on unit vectors with `directions` parts."""
+    metric = np.diag([1 / length] * state_dim + [1.0] * directions)
+    options = np.zeros((0, directions) if directions else (1, 0))
+    return Prior(np.zeros(len(metric)), metric, state_dim, options, variance=variance, noise=noise)
+
+
+def embed(prior: Prior, values: Floats, start: int = 0) -> Floats:
+    """Points or states in the kernel's coordinates; or actions, if `start` is `state_dim`."""
+    block = slice(start, start + values.shape[-1])
+    return np.clip((values - prior.centre[block]) @ prior.metric[block, block], -FAR, FAR)
+
+
+def smooth_dim(prior: Prior) -> int:
+    """How many of a point's coordinates the Gaussian kernel covers."""
+    return len(prior.centre) if len(prior.options) else prior.state_dim
+
+
+def gaussian(first: Floats, second: Floats) -> Floats:
+    exponent = first @ second.T
+    exponent -= 0.5 * np.square(first).sum(axis=1)[:, None]
+    exponent -= 0.5 * np.square(second).sum(axis=1)
+    return np.exp(exponent, out=exponent)
+
+
+def correlations(prior: Prior, first: Floats, second: Floats) -> Floats:
+    """The kernel between two sets of embedded points, divided by the prior variance."""
+    smooth = smooth_dim(prior)
+    alike = gaussian(first[:, :smooth], second[:, :smooth])
+    if not len(prior.options):
+        cosines = first[:, smooth:] @ second[:, smooth:].T
+        alike *= 1 + (1 - prior.opposite) / 2 * (cosines - 1)
+    return alike

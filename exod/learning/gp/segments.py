@@ -1,0 +1,66 @@
+"""Samples from the memory, arranged as each stream's unbroken stretches, and their λ-returns."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from exod.learning.memory import REWARD, STREAM, SUCCESSOR, Memory
+from exod.numeric.arrays import Bools, Floats, Ints
+from exod.numeric.compile import kernel
+from exod.numeric.transitions import EXPLORED, TERMINATED
+
+
+class Segments(NamedTuple):
+    """A sample's return is its reward, plus `carry` times the next sample's return, plus `lean`
+    times the estimated value of its next state. `carry` is zero where a stretch ends."""
+
+    points: Floats  # (n, dim), in the plant's units
+    next_state: Floats
+    allowed: Bools | bool  # at the next state
+    reward: Floats
+    carry: Floats
+    lean: Floats
+
+    def rewards(self, next_values: Floats) -> Floats:
+        """With these rewards and `carry` as the discount, Monte-Carlo returns are λ-returns."""
+        return self.reward + self.lean * next_values
+
+    def returns(self, next_values: Floats) -> Floats:
+        return discounted_sums(self.rewards(next_values), self.carry)
+
+
+class Reader(NamedTuple):
+    discount: float
+    trace: float  # λ; 1 gives the paper's Monte-Carlo model
+    with_action: bool
+    listed: int  # how many actions `allowed` covers
+
+    def segments(self, memory: Memory, rows: Ints) -> Segments:
+        """`rows` are in order of arrival."""
+        held = memory.rows
+        rows = rows[np.argsort(held.facts[rows, STREAM], kind="stable")]
+        successor = held.facts[rows[:-1], SUCCESSOR]
+        goes_on = np.zeros(len(rows), np.bool_)
+        goes_on[:-1] = (successor >= 0) & (successor % memory.capacity == rows[1:])
+        if self.trace < 1:
+            # What follows a random action says little about the greedy policy.
+            goes_on[:-1] &= ~memory.flagged(rows[1:], EXPLORED)
+        discount = self.discount * ~memory.flagged(rows, TERMINATED)
+        carry = discount * self.trace * goes_on
+        points, allowed = held.state[rows], True
+        if self.with_action:
+            points = np.hstack([points, held.action[rows]])
+        if self.listed:
+            bits = np.unpackbits(held.allowed[rows], 1, count=self.listed, bitorder="little")
+            allowed = bits.view(np.bool_)
+        reward = held.facts[rows, REWARD]
+        return Segments(points, held.next_state[rows], allowed, reward, carry, discount - carry)
+
+
+@kernel
+def discounted_sums(rewards: Floats, discounts: Floats) -> Floats:
+    sums, total = np.empty(len(rewards)), 0.0
+    for index in range(len(rewards) - 1, -1, -1):
+        total = rewards[index] + discounts[index] * total
+        sums[index] = total
+    return sums

@@ -1,0 +1,135 @@
+"""A value function that can run for ever: Table 1 between refits, which rescale and forget.
+
+A refit chooses the scales and the dictionary anew, and rebuilds the posterior from a bounded
+window of the memory. Nothing else of the old posterior survives but its values, as a first guess.
+"""
+
+import math
+
+import numpy as np
+
+from exod.config import Settings
+from exod.learning.actions import ActionSet
+from exod.learning.gp.gptd import absorb, new_trace
+from exod.learning.gp.greedy import best_values, state_nearness
+from exod.learning.gp.posterior import Posterior
+from exod.learning.gp.prior import Prior, embed
+from exod.learning.gp.regression import regress, with_dictionary
+from exod.learning.gp.scales import fit_scales
+from exod.learning.gp.segments import Reader, Segments
+from exod.learning.memory import Memory
+from exod.numeric.arrays import Bools, Floats, Ints
+from exod.numeric.saved import Saved
+from exod.numeric.transitions import EXPLORED, OBSERVED
+
+FIRST_FIT = 200
+# Refits come each time the samples have grown by a tenth, within these limits.
+REFIT_SPACING = (200, 2000)
+# Samples wait until there are a few, so that each stream brings an unbroken stretch.
+MIN_ABSORBED = 8
+MAX_ABSORBED = 64
+RANGE_OPTIONS = 64
+
+
+class Values(Saved):
+    """Of state and action under the greedy policy; or, without `actions`, of the state under the
+    plant's own controller."""
+
+    posterior: Posterior | None
+    logs: Floats  # where `fit_scales` left off
+    seen: int
+    waiting: int  # samples in the memory that have not been looked at
+    credit: float  # towards the next refit
+    fits: int
+    flat: bool  # every return so far has been the same
+
+    def __init__(
+        self, state_dim: int, actions: ActionSet | None, settings: Settings, seed: int
+    ) -> None:
+        self.state_dim, self.actions, self.settings, self.seed = state_dim, actions, settings, seed
+        if actions is None:
+            self.reader = Reader(settings.discount, 1.0, False, 0)
+            self.capacity = settings.gp_dictionary // 2
+        else:
+            self.reader = Reader(settings.discount, settings.gp_trace, True, len(actions))
+            self.capacity = settings.gp_dictionary
+        self.posterior, self.flat = None, True
+        self.seen = self.waiting = self.fits = 0
+        self.credit, self.logs = 0.0, np.array([0.0, -1.0])
+
+    def learn(self, memory: Memory, fresh: int) -> None:
+        self.waiting += fresh
+        if self.waiting < MIN_ABSORBED:
+            return
+        rows, self.waiting = self._usable(memory, self.waiting), 0
+        self.seen += len(rows)
+        # A large batch earns less for each sample, or refits would crowd out the replies.
+        self.credit += min(len(rows), math.sqrt(MIN_ABSORBED * len(rows)))
+        if not len(rows) or self.seen < FIRST_FIT:
+            return
+        if self.posterior is None or self.credit >= np.clip(self.seen / 10, *REFIT_SPACING):
+            self.refit(memory)
+        else:
+            self._absorb(self.posterior, self.reader.segments(memory, rows[-MAX_ABSORBED:]))
+
+    def refit_soon(self) -> None:
+        self.credit = float(REFIT_SPACING[1])
+
+    def refit(self, memory: Memory) -> None:
+        rng, settings = np.random.default_rng([self.seed, self.fits]), self.settings
+        segments = self.reader.segments(memory, self._window(memory, rng))
+        returns = segments.returns(self._guess(segments, segments.next_state, segments.allowed))
+        targets = returns
+        if self.actions is not None:
+            # Scales fitted to whole returns chase the errors that bootstrapping feeds back.
+            # What one action gains over another is all that the policy needs.
+            states = segments.points[:, : self.state_dim]
+            targets = returns - settings.discount * self._guess(segments, states)
+        prior = fit_scales(self._last_prior(rng), self.logs, segments.points, targets, rng)
+        posterior = with_dictionary(prior, segments.points, self.capacity, settings.gp_novelty, rng)
+        self.posterior = regress(posterior, segments, returns)
+        self.flat &= bool(np.ptp(returns) <= 1e-9 * np.abs(returns).max())
+        self.fits, self.credit = self.fits + 1, 0.0
+
+    def _absorb(self, posterior: Posterior, segments: Segments) -> None:
+        rewards = segments.rewards(self._guess(segments, segments.next_state, segments.allowed))
+        trace = new_trace(posterior, self.settings.gp_novelty)
+        absorb(posterior, trace, embed(posterior.prior, segments.points), rewards, segments.carry)
+
+    def _guess(self, segments: Segments, states: Floats, allowed: Bools | bool = True) -> Floats:
+        """The present value of `states`; at first, that of the mean reward for ever."""
+        if self.posterior is None:
+            horizon = 1 / (1 - (segments.carry + segments.lean).mean())
+            return np.full(len(states), segments.reward.mean() * horizon)
+        return best_values(self.posterior, state_nearness(self.posterior, states), allowed)
+
+    def _usable(self, memory: Memory, newest: int) -> Ints:
+        rows = memory.latest(newest)
+        return rows[memory.flagged(rows, OBSERVED)] if self.actions is None else rows
+
+    def _window(self, memory: Memory, rng: np.random.Generator) -> Ints:
+        """The newest samples. Older random actions may fill up to half, since a good policy alone
+        never shows what the other actions would do. Monte-Carlo returns go stale, and take none."""
+        rows, window = self._usable(memory, len(memory)), self.settings.gp_window
+        if len(rows) <= window or self.reader.trace == 1:
+            return rows[-window:]
+        older = np.flatnonzero(memory.flagged(rows[:-window], EXPLORED))
+        kept = np.sort(rng.choice(older, min(len(older), window // 2), replace=False))
+        return np.concatenate([rows[kept], rows[len(kept) - window :]])
+
+    def _last_prior(self, rng: np.random.Generator) -> Prior:
+        options = options_among(self.actions, rng)
+        if self.posterior is not None:
+            return self.posterior.prior._replace(options=options)
+        dim = self.state_dim + options.shape[1]
+        return Prior(np.zeros(dim), np.zeros((dim, dim)), self.state_dim, options)
+
+
+def options_among(actions: ActionSet | None, rng: np.random.Generator) -> Floats:
+    if actions is None:
+        return np.zeros((1, 0))
+    if actions.kind != "range":
+        return actions.values
+    # The best action is often at a limit, so some draws land there.
+    shares = rng.uniform(-0.1, 1.1, (RANGE_OPTIONS, actions.dim))
+    return np.clip(actions.low + shares * (actions.high - actions.low), actions.low, actions.high)
