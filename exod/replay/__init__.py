@@ -1,0 +1,1 @@
+"""A logged trace through a Controller, and what that shows."""

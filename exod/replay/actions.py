@@ -1,0 +1,45 @@
+"""The actions that a logged plant seems to offer."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from exod.numeric.arrays import Floats
+from exod.traces import Trace
+
+MAX_LISTED = 64
+MAX_LEVELS = 11
+MAX_GRID = 128
+
+
+def logged_actions(trace: Trace) -> list[Any]:
+    """The values in the log if they are few, or else a grid over their range."""
+    seen = np.empty((0, max(len(trace.roles.action), 1)))
+    low, high = np.inf, -np.inf
+    for rows in trace.transitions:
+        low = np.minimum(low, rows.action.min(axis=0))
+        high = np.maximum(high, rows.action.max(axis=0))
+        if len(seen) <= MAX_LISTED:
+            seen = distinct(np.vstack([seen, rows.action]))
+    values = seen if len(seen) <= MAX_LISTED else grid(np.asarray(low), np.asarray(high))
+    return (values[:, 0] if values.shape[1] == 1 else values).tolist()
+
+
+def distinct(actions: Floats) -> Floats:
+    """In order, and one of any that the protocol counts as equal."""
+    rounded = actions.astype(np.float32) + np.float32(0)  # adding makes 0 of −0
+    order = np.lexsort(rounded.T[::-1])
+    is_new = np.r_[True, (np.diff(rounded[order], axis=0) != 0).any(axis=1)]
+    return actions[order[is_new]]
+
+
+def grid(low: Floats, high: Floats) -> Floats:
+    moving = np.flatnonzero(low < high)
+    levels = min(MAX_LEVELS, math.floor(MAX_GRID ** (1 / len(moving))))
+    if levels < 2:
+        # Too many controls for every combination: move one at a time, from the middle.
+        steps = np.diag((high - low) / 2)[moving]
+        return distinct((low + high) / 2 + np.vstack([0 * low, steps, -steps]))
+    axes = [np.unique(np.linspace(*ends, levels)) for ends in zip(low, high, strict=True)]
+    return distinct(np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, len(low)))

@@ -1,0 +1,83 @@
+"""The final model's view of the whole log, a window at a time."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from exod.control.decisions import Decisions
+from exod.numeric.arrays import Floats, Ints
+from exod.numeric.transitions import (
+    BLIND_ERROR,
+    ERROR,
+    FOLLOWS,
+    OBSERVED,
+    ONLINE,
+    TERMINATED,
+    TRUNCATED,
+    Transitions,
+)
+from exod.replay.play import Played
+from exod.traces.chain import links
+from exod.traces.rows import Rows, joined, take
+from exod.traces.spool import Spool
+
+MARGIN = 2_000  # steps of each stream on either side, by which the smoother has forgotten its edge
+MARGIN_CELLS = 1 << 21
+
+
+class Stretch(NamedTuple):
+    """All that is known about a run of transitions."""
+
+    step: Ints
+    rows: Rows
+    decisions: Decisions
+    smoothed: Floats  # (n, ESTIMATE_WIDTH)
+    errors: Floats  # (n, 2): squared prediction error, with the estimate and without
+    logged: Decisions | None
+
+
+def stretches(played: Played) -> Iterator[Stretch]:
+    chunks, tracker = played.trace.transitions, played.controller.tracker
+    width = 2 * played.controller.obs_dim + 16
+    margin = min(MARGIN * len(played.trace.streams), MARGIN_CELLS // width)
+    step = 0
+    for index, rows in enumerate(chunks):
+        earlier = nearest(chunks, range(index - 1, -1, -1), margin)
+        later = nearest(chunks, range(index + 1, len(chunks)), margin)
+        start, count = sum(len(part.row) for part in earlier), len(rows.row)
+        window = as_transitions(joined([*reversed(earlier), rows, *later]))
+        smoothed = tracker.retrack(window, smooth=True)[start : start + count]
+        decisions = played.decisions[index]
+        scored = decisions.estimates
+        if (warming_up := scored[:, ONLINE] == 0).any():
+            causal = tracker.retrack(window)[start : start + count]
+            scored = np.where(warming_up[:, None], causal, scored)
+        logged = played.logged[index] if played.logged else None
+        steps = np.arange(step, step + count)
+        yield Stretch(steps, rows, decisions, smoothed, scored[:, [ERROR, BLIND_ERROR]], logged)
+        step += count
+
+
+def nearest(chunks: Spool[Rows], indices: range, count: int) -> list[Rows]:
+    """The first `count` transitions met on a walk through the chunks, forwards or back."""
+    parts = []
+    for index in indices:
+        if count > 0:
+            parts.append(take(chunks[index], slice(count) if indices.step > 0 else slice(-count, None)))
+            count -= len(parts[-1].row)
+    return parts
+
+
+def successions(rows: Rows) -> tuple[Ints, Ints]:
+    """The pairs of transitions in which the second starts where the first stopped."""
+    before, after = links(rows.stream)
+    same = rows.next_obs[before].astype(np.float32) == rows.obs[after].astype(np.float32)
+    follows = same.all(axis=1) & ~(rows.terminated | rows.truncated)[before]
+    return before[follows], after[follows]
+
+
+def as_transitions(rows: Rows) -> Transitions:
+    flags = OBSERVED + TERMINATED * rows.terminated + TRUNCATED * rows.truncated
+    flags[successions(rows)[1]] |= FOLLOWS
+    return Transitions(rows.stream, rows.obs, rows.action, rows.next_obs, flags)

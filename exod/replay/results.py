@@ -1,0 +1,39 @@
+"""One pass over a played trace, for the table, the summary and the report together."""
+
+from collections import deque
+from collections.abc import Iterator
+from pathlib import Path
+
+from exod.replay.columns import result_frame
+from exod.replay.digest import Digest
+from exod.replay.findings import Findings, find
+from exod.replay.hindsight import Stretch, stretches
+from exod.replay.play import Played, Progress
+from exod.replay.source import Stages
+from exod.replay.wording import Account, account
+from exod.replay.writing import write_table
+
+
+def conclude(
+    played: Played, out: Path | None, report: Path | None, stages: Stages
+) -> tuple[Findings, Account]:
+    digest = Digest(played)
+    walk = digested(digest, stages("Looking back"))
+    if out:
+        write_table(out, (result_frame(played, stretch) for stretch in walk))
+    deque(walk, maxlen=0)
+    findings = find(digest)
+    words = account(findings, played.trace.dated)
+    if report:
+        from exod.replay.report import write_report  # matplotlib is slow to import
+
+        stages("Drawing")
+        write_report(report, digest, findings, words)
+    return findings, words
+
+
+def digested(digest: Digest, progress: Progress) -> Iterator[Stretch]:
+    for stretch in stretches(digest.played):
+        digest.add(stretch)
+        yield stretch
+        progress((stretch.step[-1] + 1) / digest.played.trace.counts.transitions)

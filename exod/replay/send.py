@@ -1,0 +1,66 @@
+"""A trace sent to a daemon, as if its plants were running beside their own controller."""
+
+import math
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from exod.errors import InputError
+from exod.replay.play import Progress
+from exod.traces import Trace
+from exod.traces.names import folded
+from exod_protocol import Client, Stream
+
+LONGEST_PAUSE = 10  # in usual intervals: a weekend's gap is not waited out
+
+
+def open_streams(
+    client: Client, trace: Trace, name: str | None, actions: Any, seed: int, settings: Mapping[str, Any]
+) -> list[Stream]:
+    """One model, with a stream for each of the trace's plants."""
+    model = name or Path(trace.name).stem
+    names = [f"{model}/{plant}" for plant in trace.streams] if len(trace.streams) > 1 else [model]
+    options = {"mode": "observe", "model": model, "seed": seed, "settings": dict(settings)}
+    return client.open_many(names, len(trace.roles.obs), actions, **options)
+
+
+def parse_speed(text: str) -> float:
+    try:
+        speed = math.inf if text == "max" else float(text)
+    except ValueError:
+        speed = math.nan
+    if not speed > 0:
+        raise InputError(f"--speed is a positive number or 'max', not {text!r}")
+    return speed
+
+
+def has_pace(trace: Trace) -> bool:
+    return any(folded(name) != "step" for name in trace.roles.time)
+
+
+def send(trace: Trace, streams: list[Stream], speed: float, progress: Progress) -> None:
+    """A log whose time is a plain number is taken to count seconds."""
+    started = time.monotonic()
+    for count, (due, stream, step) in enumerate(steps(trace), 1):
+        if has_pace(trace) and (early := started + due / speed - time.monotonic()) > 0:
+            time.sleep(early)
+        streams[stream].step(**step)
+        progress(count / trace.counts.transitions)
+
+
+def steps(trace: Trace) -> Iterator[tuple[float, int, dict[str, Any]]]:
+    """Each transition, with the logged seconds since the first."""
+    longest = LONGEST_PAUSE * trace.interval if trace.interval > 0 else math.inf
+    due, latest = 0.0, math.nan
+    fields = ("obs", "action", "reward", "next_obs", "terminated", "truncated")
+    for rows in trace.transitions:
+        columns = [getattr(rows, field).tolist() for field in ("time", "stream", *fields)]
+        for moment, stream, *values in zip(*columns, strict=True):
+            if moment > latest:
+                due += min(moment - latest, longest)
+            # Plants' clocks may differ a little, but a long way back is a new start.
+            if not (math.isnan(moment) or latest - longest <= moment < latest):
+                latest = moment
+            step = dict(zip(fields, values, strict=True))
+            yield due, stream, step | ({"reward": None} if math.isnan(step["reward"]) else {})

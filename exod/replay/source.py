@@ -1,0 +1,141 @@
+"""From what the user named to a played trace: a file, an exported journal or the daemon's own."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from exod.control.controller import Controller
+from exod.errors import InputError
+from exod.numeric.transitions import COUNT
+from exod.replay.actions import logged_actions
+from exod.replay.export import exported_journal
+from exod.replay.journal import Journal, find_journal, redo, transcribe
+from exod.replay.play import Played, Progress, play
+from exod.replay.wording import breaks, counted
+from exod.storage.transfer import load_controller
+from exod.traces import Layout, Trace, read_trace
+from exod.tracking.tracker import MIN_SAMPLES
+
+Stages = Callable[[str], Progress]  # starts a stage of the work, given its name
+LEARNED_BY_DEFAULT = 30_000  # transitions
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """The model to replay with."""
+
+    settings: dict[str, Any] = field(default_factory=dict)
+    actions: Any = None  # None for those in the log
+    seed: int | None = None
+    learn: bool | None = None  # None to learn from a short log only
+    start: Path | None = None  # a model file
+    frozen: bool = False
+
+
+def locate(name: str, state: Path | None, layout: Layout) -> Path | Journal:
+    """A file is a trace. A folder, or a name that no file has, leads to a journal."""
+    path = Path(name)
+    if state is not None and not path.is_file():
+        journal = find_journal(state, name)
+    elif path.is_dir():
+        journal = find_journal(path, layout.only or layout.stream)
+    elif path.exists():
+        return (exported_journal(path) if layout == Layout() else None) or path
+    else:
+        with suppress(InputError):
+            return find_journal(None, name) if layout == Layout() else path
+        return path
+    if replace(layout, only=None, stream=None) != Layout():
+        raise InputError("a journal has no columns to name; `exod export` writes it as a table")
+    return journal
+
+
+def read(source: Path | Journal, layout: Layout, stages: Stages) -> Trace:
+    if isinstance(source, Journal):
+        return transcribe(source, stages("Reading")).trace
+    return read_trace(source, layout, stages("Reading"))
+
+
+def replay(source: Path | Journal, layout: Layout, recipe: Recipe, stages: Stages) -> Played:
+    if isinstance(source, Journal):
+        played = replay_journal(source, recipe, stages)
+    else:
+        trace = read(source, layout, stages)
+        played = play(trace, controller_for(trace, recipe), stages("Replaying"))
+    tracker = played.controller.tracker
+    if not played.controller.frozen and played.controller.samples >= MIN_SAMPLES:
+        stages("Fitting")
+        tracker.fit_now()
+    played.hidden = max(played.hidden, int(tracker.prior()[COUNT]))
+    return played
+
+
+def replay_journal(journal: Journal, recipe: Recipe, stages: Stages) -> Played:
+    """Request by request where that can be done, and otherwise as one would watch any log."""
+    keeps_shape = not recipe.settings or (journal.is_from_birth and "learner" not in recipe.settings)
+    if keeps_shape and recipe.learn is not False and replace(recipe, settings={}, learn=None) == Recipe():
+        return redo(journal, recipe.settings, stages("Replaying"))
+    transcript = transcribe(journal, stages("Reading"))
+    if recipe.start is None:
+        recipe = with_defaults(recipe, journal)
+    played = play(transcript.trace, controller_for(transcript.trace, recipe), stages("Replaying"))
+    played.logged, played.hidden = transcript.logged, max(played.hidden, transcript.hidden)
+    return played
+
+
+def with_defaults(recipe: Recipe, journal: Journal) -> Recipe:
+    return replace(
+        recipe,
+        settings=asdict(journal.settings(recipe.settings)),
+        actions=journal.start["actions"] if recipe.actions is None else recipe.actions,
+        seed=journal.start["seed"] if recipe.seed is None else recipe.seed,
+    )
+
+
+def controller_for(trace: Trace, recipe: Recipe) -> Controller:
+    check_length(trace, 1 if recipe.start else MIN_SAMPLES)
+    if recipe.start is not None:
+        if recipe.settings or recipe.actions is not None or recipe.seed is not None:
+            raise InputError("a model file brings its own settings, actions and seed")
+        controller = load_controller(recipe.start)
+    elif recipe.frozen:
+        raise InputError("--frozen needs --from-model, as a new model knows nothing")
+    else:
+        actions = logged_actions(trace) if recipe.actions is None else recipe.actions
+        settings = recipe.settings if learns(trace, recipe) else recipe.settings | {"learner": "none"}
+        obs_dim = len(trace.roles.obs)
+        controller = Controller(obs_dim, actions, seed=recipe.seed or 0, settings=settings, mode=None)
+    shape = (len(trace.roles.obs), max(len(trace.roles.action), 1))
+    if shape != (expected := (controller.obs_dim, controller.actions.dim)):
+        raise InputError(
+            "the log has {} observed values and {} in an action, but the model has {} and {}".format(*shape, *expected)
+        )
+    controller.frozen = recipe.frozen
+    return controller
+
+
+def learns(trace: Trace, recipe: Recipe) -> bool:
+    counts = trace.counts
+    can_learn = counts.unrewarded < counts.transitions and bool(trace.roles.action)
+    if recipe.learn and not can_learn:
+        raise InputError("learning what to do needs actions and rewards: give --action and --reward")
+    if recipe.learn is not None or "learner" in recipe.settings:
+        return recipe.learn is not False
+    if not can_learn:
+        trace.notes.append("To say what it would have done, exod needs --action and --reward.")
+    elif counts.transitions > LEARNED_BY_DEFAULT:
+        trace.notes.append("This long log was only tracked; --learn adds what exod would have done.")
+    return can_learn and counts.transitions <= LEARNED_BY_DEFAULT
+
+
+def check_length(trace: Trace, least: int) -> None:
+    counts = trace.counts
+    if counts.transitions < least:
+        needed = least + (0 if trace.roles.next_obs else 1)
+        raise InputError(
+            f"{trace.name} gives {counted(counts.transitions, 'transition')} from "
+            f"{counted(counts.rows, 'row')} ({breaks(counts)}); an answer needs at least {least}, "
+            f"which is {needed} unbroken rows. {' '.join(trace.notes)}".strip()
+        )

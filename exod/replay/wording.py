@@ -1,0 +1,140 @@
+"""Findings in plain words, for the terminal and the report alike."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from exod.replay.findings import Comparison, Findings, Moment
+from exod.replay.fit import Map
+from exod.traces.chain import Counts
+from exod.traces.names import listed
+
+SHORT_LOG = 1_000
+
+
+class Account(NamedTuple):
+    verdict: str
+    evidence: list[str]
+    control: list[str]
+    reading: list[str]  # how the log was understood
+
+    def text(self) -> str:
+        paragraphs = ([self.verdict, *self.evidence], self.control, self.reading)
+        return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
+
+
+def account(findings: Findings, dated: bool) -> Account:
+    evidence = [*drift_evidence(findings, dated)] if findings.drift else [*calm_evidence(findings)]
+    evidence += [comparison(compared, findings) for compared in findings.comparisons]
+    return Account(verdict(findings), evidence, [*control(findings)], [*reading(findings)])
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def verdict(findings: Findings) -> str:
+    if findings.drift:
+        return f"Drift found: {counted(findings.hidden, 'hidden variable')} changed how the plant responds."
+    if findings.first_drift is not None:
+        return "No lasting drift found: it was flagged for a while, but the whole log does not bear it out."
+    return "No drift found: one unchanging model explains this log."
+
+
+def drift_evidence(findings: Findings, dated: bool) -> Iterator[str]:
+    strongest = findings.effects[0]
+    affected = [e.observed for e in findings.effects if e.to_noise >= strongest.to_noise / 3]
+    yield (
+        f"It acts mostly on {listed(dict.fromkeys(affected), 5)}: a usual change in it moves one step "
+        f"of {listed([strongest.observed])} by {strongest.size:.3g}, {strongest.to_noise:.1f} times the noise."
+    )
+    if findings.error_cut is not None:
+        change = "cuts" if findings.error_cut >= 0 else "raises"
+        yield f"Knowing it {change} the squared error of one-step predictions by {abs(findings.error_cut):.0%}."
+    if swing := findings.swing:
+        whose = f"In {listed([swing.stream])}, it" if findings.streams > 1 else "It"
+        span = f"between {when(swing.start, dated)} and {when(swing.end, dated)}"
+        often = f"{swing.crossings} times, most quickly" if swing.crossings > 1 else "once,"
+        yield f"{whose} went from one end of its range to the other {often} {span}."
+    if findings.first_drift is None:
+        yield "Live, exod would not yet have flagged it: this is hindsight alone."
+    else:
+        yield (
+            f"Live, exod would have flagged it at step {findings.first_drift:,}, "
+            f"and for {findings.drift_share or 0:.0%} of the steps after its warm-up."
+        )
+
+
+def calm_evidence(findings: Findings) -> Iterator[str]:
+    if findings.first_drift is not None:
+        yield f"The flag went up at step {findings.first_drift:,}, and was up for {findings.drift_share or 0:.0%} of the steps."
+    yield "Letting the plant's response change over time predicts it no better than chance would."
+    if findings.counts.transitions < SHORT_LOG:
+        yield f"With only {counted(findings.counts.transitions, 'transition')}, weak or slow drift could go unseen."
+
+
+def when(moment: Moment, dated: bool) -> str:
+    if moment.time is None:
+        return f"step {moment.step:,}"
+    if not dated:
+        return f"time {moment.time:.10g} (step {moment.step:,})"
+    stamp = f"{datetime.fromtimestamp(moment.time, UTC):%Y-%m-%d %H:%M:%S}"
+    return f"{stamp.removeprefix('1970-01-01 ')} (step {moment.step:,})"
+
+
+def comparison(compared: Comparison, findings: Findings) -> str:
+    name = listed([compared.truth])
+    best = compared.causal or compared.smoothed
+    if best is None:
+        reason = "it is constant or missing" if findings.hidden else "there is no estimate"
+        return f"No correlation with {name}, as {reason}."
+    parts = []
+    if compared.causal:
+        parts.append(f"{compared.causal.correlation:.3f} live (from step {findings.first_estimate:,})")
+    if compared.smoothed:
+        parts.append(f"{compared.smoothed.correlation:.3f} in hindsight")
+    equation = formula(best, "exo" if compared.causal else "smoothed")
+    return f"Correlation with {name}: {', '.join(parts)}. In its units, {name} ≈ {equation}."
+
+
+def formula(fitted: Map, column: str) -> str:
+    terms = "".join(
+        f" {'-' if slope < 0 else '+'} {abs(slope):.4g} × {column}_{place}"
+        for place, slope in enumerate(fitted.slopes)
+    )
+    return f"{fitted.offset:.5g}{terms}, give or take {fitted.error:.2g}"
+
+
+def control(findings: Findings) -> Iterator[str]:
+    if findings.reproduced:
+        yield "Every estimate and action is the same as the daemon's, bit for bit."
+    elif findings.first_difference is not None:
+        yield f"The results differ from the daemon's, from step {findings.first_difference:,}."
+    if findings.reward is not None:
+        yield f"The mean logged reward is {findings.reward:.4g}."
+    if findings.value is not None:
+        yield (
+            "The logged controller's value (its discounted future reward) averages "
+            f"{findings.value:.4g} ± {findings.value_std:.2g} over the second half."
+        )
+    if findings.agreement is not None and not findings.reproduced:
+        yield f"exod would have taken the logged action in {findings.agreement:.0%} of the second half's steps."
+
+
+def reading(findings: Findings) -> Iterator[str]:
+    counts = findings.counts
+    plants = f" of {counted(findings.streams, 'stream')}" if findings.streams > 1 else ""
+    yield f"Read {counted(counts.transitions, 'transition')}{plants} from {counted(counts.rows, 'row')}: {breaks(counts)}."
+    yield "Columns: " + "; ".join(
+        f"--{role.replace('_', '-')} {listed(names, 8)}" for role, names in findings.columns.items()
+    )
+    if 0 < counts.unrewarded < counts.transitions:
+        yield f"Tracked but not learned from, for want of a reward: {counted(counts.unrewarded, 'transition')}."
+    yield from findings.notes
+
+
+def breaks(counts: Counts) -> str:
+    return (
+        f"{counted(counts.missing, 'row')} with missing values, {counted(counts.gaps, 'gap')} in time, "
+        f"{counted(counts.episode_ends, 'episode end')}"
+    )
