@@ -29,6 +29,10 @@ Set = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="A model setting. May be repeated."),
 ]
+State = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="The daemon's state folder, if it is not the usual one."),
+]
 TIMEOUT = 60.0
 
 

@@ -14,23 +14,8 @@ from exod.numeric.arrays import Floats
 from exod.replay.findings import Findings
 from exod.replay.fit import Map
 from exod.replay.outline import Outline
+from exod.replay.style import BLACK, BLUE, FLAG, GREY, ORANGE, STYLE
 
-BLUE, ORANGE, GREY, BLACK, FLAG = "#0072b2", "#d55e00", "#8a8f98", "#1c1e21", "#e69f00"
-STYLE: dict[Any, Any] = {
-    "svg.fonttype": "none",
-    "svg.hashsalt": "exod",
-    "font.family": "sans-serif",
-    "font.size": 9,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.edgecolor": GREY,
-    "axes.grid": True,
-    "axes.xmargin": 0,
-    "axes.formatter.useoffset": False,
-    "grid.color": "#eceef1",
-    "lines.linewidth": 1.1,
-    "timezone": "UTC",
-}
 MAX_ACTION_CHARTS = 4
 
 
@@ -81,7 +66,9 @@ class Canvas:
 
     def chart(self, title: str) -> Chart:
         text = StringIO()
-        self.figure.savefig(text, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+        self.figure.savefig(
+            text, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
+        )
         return Chart(title, self.legend, text.getvalue()[text.getvalue().index("<svg") :])
 
 
@@ -121,9 +108,7 @@ def truths(outline: Outline, findings: Findings, dated: bool) -> Iterator[Chart]
 
 
 def mapped(estimate: Floats, fitted: Map | None) -> Floats:
-    if fitted is None:
-        return np.full(len(estimate), np.nan)
-    return fitted.offset + np.nan_to_num(estimate) @ fitted.slopes + 0 * estimate[:, 0]
+    return fitted.apply(estimate) if fitted else np.full(len(estimate), np.nan)
 
 
 def errors(outline: Outline, findings: Findings, dated: bool) -> Iterator[Chart]:

@@ -24,7 +24,10 @@ class Totals:
         self.counts: dict[str, Floats] = {}
 
     def add(self, name: str, stream: Floats, values: Floats) -> None:
-        for totals, weights in ((self.sums, np.nan_to_num(values)), (self.counts, ~np.isnan(values))):
+        for totals, weights in (
+            (self.sums, np.nan_to_num(values)),
+            (self.counts, ~np.isnan(values)),
+        ):
             totals[name] = totals.get(name, 0) + np.bincount(stream, weights, self.streams)
 
     def mean(self, name: str, stream: int | None = None) -> float | None:
@@ -92,7 +95,9 @@ class Digest:
             curves["value_std"] = decisions.value_std
         if stretch.logged:
             curves["logged_exo"] = hidden_values(stretch.logged.estimates, self.hidden)
-        return {name: values.reshape(len(values), -1) for name, values in curves.items() if values.size}
+        return {
+            name: values.reshape(len(values), -1) for name, values in curves.items() if values.size
+        }
 
     def add_totals(self, stretch: Stretch) -> None:
         rows, decisions = stretch.rows, stretch.decisions

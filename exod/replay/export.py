@@ -36,7 +36,9 @@ NUMBERS = (
 def export(journal: Journal, path: Path, progress: Progress) -> int:
     """Returns the number of steps written."""
     streams: set[str] = set()
-    transcript = transcribe(journal._replace(records=lambda p: noting(journal, streams, p)), progress)
+    transcript = transcribe(
+        journal._replace(records=lambda p: noting(journal, streams, p)), progress
+    )
     is_whole = journal.is_from_birth and len(streams) == 1
     opening = [{"op": BLUEPRINT, "model": journal.start}] if is_whole else []
     write_table(path, frames(transcript, opening))
@@ -53,7 +55,9 @@ def noting(journal: Journal, streams: set[str], progress: Progress) -> Iterator[
 
 def frames(transcript: Transcript, opening: list[Message]) -> Iterator[pl.DataFrame]:
     trace = transcript.trace
-    for rows, logged, extras in zip(trace.transitions, transcript.logged, transcript.extras, strict=True):
+    for rows, logged, extras in zip(
+        trace.transitions, transcript.logged, transcript.extras, strict=True
+    ):
         seqs, events = map(list, zip(*extras, strict=True))
         events[0], opening = opening + events[0], []
         yield pl.DataFrame(
@@ -65,7 +69,9 @@ def frames(transcript: Transcript, opening: list[Message]) -> Iterator[pl.DataFr
                 **columns.estimate_columns(logged.estimates, max(transcript.hidden, 1)),
                 "online": columns.online_column(logged.estimates),
                 **columns.choice_columns(logged),
-                "events": pl.Series([json.dumps(e) if e else None for e in events], dtype=pl.String),
+                "events": pl.Series(
+                    [json.dumps(e) if e else None for e in events], dtype=pl.String
+                ),
             }
         )
 
@@ -100,7 +106,9 @@ def records(path: Path, stream: str, notes: list[str], progress: Progress) -> It
             try:
                 yield from row_records(row, stream)
             except (ValueError, KeyError, TypeError, RecursionError):
-                raise altered(path, f"row {row[ROW]} lacks a value, or has damaged events") from None
+                raise altered(
+                    path, f"row {row[ROW]} lacks a value, or has damaged events"
+                ) from None
     notes += table.notes.values()
 
 

@@ -18,6 +18,10 @@ class Map(NamedTuple):
     error: float  # root mean square, in the truth's units
     samples: int
 
+    def apply(self, estimate: Floats) -> Floats:
+        mapped = self.offset + np.nan_to_num(estimate) @ self.slopes
+        return np.where(np.isnan(estimate[:, 0]), np.nan, mapped)
+
 
 class Fit:
     def __init__(self) -> None:

@@ -64,7 +64,9 @@ def nearest(chunks: Spool[Rows], indices: range, count: int) -> list[Rows]:
     parts = []
     for index in indices:
         if count > 0:
-            parts.append(take(chunks[index], slice(count) if indices.step > 0 else slice(-count, None)))
+            parts.append(
+                take(chunks[index], slice(count) if indices.step > 0 else slice(-count, None))
+            )
             count -= len(parts[-1].row)
     return parts
 

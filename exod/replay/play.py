@@ -15,6 +15,7 @@ from exod.traces.rows import Rows, joined, take
 from exod.traces.spool import Spool
 
 Progress = Callable[[float], None]  # is told the fraction done
+Stages = Callable[[str], Progress]  # starts a stage of the work, given its name
 LEARNING_PIECE = 500  # transitions between signs of progress
 
 

@@ -37,7 +37,9 @@ def write_report(path: Path, digest: Digest, findings: Findings, account: Accoun
         effects=findings.effects[:LISTED_EFFECTS] if findings.drift else [],
         streams=[*stream_rows(digest)] if findings.streams > 1 else [],
         sections=[
-            Section(title, outline.steps_per_point, charts(outline, findings, digest.played.trace.dated))
+            Section(
+                title, outline.steps_per_point, charts(outline, findings, digest.played.trace.dated)
+            )
             for title, outline in views(digest)
         ],
     )

@@ -3,20 +3,32 @@
 from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from exod.replay.columns import result_frame
 from exod.replay.digest import Digest
 from exod.replay.findings import Findings, find
 from exod.replay.hindsight import Stretch, stretches
-from exod.replay.play import Played, Progress
-from exod.replay.source import Stages
+from exod.replay.play import Played, Progress, Stages
 from exod.replay.wording import Account, account
-from exod.replay.writing import write_table
+from exod.replay.writing import check_outputs, write_table
+from exod.storage.transfer import save_controller
 
 
-def conclude(
-    played: Played, out: Path | None, report: Path | None, stages: Stages
-) -> tuple[Findings, Account]:
+class Outputs(NamedTuple):
+    table: Path | None = None
+    report: Path | None = None
+    model: Path | None = None
+
+    def check(self, source: Path) -> None:
+        check_outputs(*self, source=source)
+
+
+def conclude(played: Played, outputs: Outputs, stages: Stages) -> tuple[Findings, Account]:
+    out, report, model = outputs
+    if model:
+        model.parent.mkdir(parents=True, exist_ok=True)
+        save_controller(played.controller, model)
     digest = Digest(played)
     walk = digested(digest, stages("Looking back"))
     if out:

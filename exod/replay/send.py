@@ -2,12 +2,14 @@
 
 import math
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from exod.errors import InputError
-from exod.replay.play import Progress
+from exod.replay.play import Stages
+from exod.replay.source import Recipe, actions_for, check_length
+from exod.replay.wording import breaks, counted
 from exod.traces import Trace
 from exod.traces.names import folded
 from exod_protocol import Client, Stream
@@ -15,14 +17,11 @@ from exod_protocol import Client, Stream
 LONGEST_PAUSE = 10  # in usual intervals: a weekend's gap is not waited out
 
 
-def open_streams(
-    client: Client, trace: Trace, name: str | None, actions: Any, seed: int, settings: Mapping[str, Any]
-) -> list[Stream]:
+def open_streams(client: Client, trace: Trace, model: str, recipe: Recipe) -> list[Stream]:
     """One model, with a stream for each of the trace's plants."""
-    model = name or Path(trace.name).stem
     names = [f"{model}/{plant}" for plant in trace.streams] if len(trace.streams) > 1 else [model]
-    options = {"mode": "observe", "model": model, "seed": seed, "settings": dict(settings)}
-    return client.open_many(names, len(trace.roles.obs), actions, **options)
+    options = {"mode": "observe", "model": model, "seed": recipe.seed, "settings": recipe.settings}
+    return client.open_many(names, len(trace.roles.obs), actions_for(trace, recipe), **options)
 
 
 def parse_speed(text: str) -> float:
@@ -39,14 +38,23 @@ def has_pace(trace: Trace) -> bool:
     return any(folded(name) != "step" for name in trace.roles.time)
 
 
-def send(trace: Trace, streams: list[Stream], speed: float, progress: Progress) -> None:
-    """A log whose time is a plain number is taken to count seconds."""
+def send(
+    trace: Trace, client: Client, name: str | None, recipe: Recipe, speed: float, stages: Stages
+) -> str:
+    """Returns a summary. A time that is a plain number is taken to count seconds."""
+    check_length(trace, 1)
+    model = name or f"replay-{Path(trace.name).stem}"
+    streams = open_streams(client, trace, model, recipe)
+    speed = speed if has_pace(trace) else math.inf
+    progress = stages("Sending" if speed == math.inf else f"Sending at {speed:g}× the logged pace")
     started = time.monotonic()
     for count, (due, stream, step) in enumerate(steps(trace), 1):
-        if has_pace(trace) and (early := started + due / speed - time.monotonic()) > 0:
+        if (early := started + due / speed - time.monotonic()) > 0:
             time.sleep(early)
         streams[stream].step(**step)
         progress(count / trace.counts.transitions)
+    sent = f"Sent {counted(trace.counts.transitions, 'transition')} to the model {model!r}"
+    return "\n".join([f"{sent} ({breaks(trace.counts)}).", *trace.notes])
 
 
 def steps(trace: Trace) -> Iterator[tuple[float, int, dict[str, Any]]]:

@@ -1,6 +1,5 @@
 """From what the user named to a played trace: a file, an exported journal or the daemon's own."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -12,13 +11,12 @@ from exod.numeric.transitions import COUNT
 from exod.replay.actions import logged_actions
 from exod.replay.export import exported_journal
 from exod.replay.journal import Journal, find_journal, redo, transcribe
-from exod.replay.play import Played, Progress, play
+from exod.replay.play import Played, Stages, play
 from exod.replay.wording import breaks, counted
 from exod.storage.transfer import load_controller
 from exod.traces import Layout, Trace, read_trace
 from exod.tracking.tracker import MIN_SAMPLES
 
-Stages = Callable[[str], Progress]  # starts a stage of the work, given its name
 LEARNED_BY_DEFAULT = 30_000  # transitions
 
 
@@ -30,6 +28,7 @@ class Recipe:
     actions: Any = None  # None for those in the log
     seed: int | None = None
     learn: bool | None = None  # None to learn from a short log only
+    saves: bool = False  # the model is wanted afterwards, so it should learn
     start: Path | None = None  # a model file
     frozen: bool = False
 
@@ -74,8 +73,11 @@ def replay(source: Path | Journal, layout: Layout, recipe: Recipe, stages: Stage
 
 def replay_journal(journal: Journal, recipe: Recipe, stages: Stages) -> Played:
     """Request by request where that can be done, and otherwise as one would watch any log."""
-    keeps_shape = not recipe.settings or (journal.is_from_birth and "learner" not in recipe.settings)
-    if keeps_shape and recipe.learn is not False and replace(recipe, settings={}, learn=None) == Recipe():
+    keeps_shape = not recipe.settings or (
+        journal.is_from_birth and "learner" not in recipe.settings
+    )
+    is_own_model = replace(recipe, settings={}, learn=None, saves=False) == Recipe()
+    if keeps_shape and is_own_model and recipe.learn is not False:
         return redo(journal, recipe.settings, stages("Replaying"))
     transcript = transcribe(journal, stages("Reading"))
     if recipe.start is None:
@@ -94,6 +96,10 @@ def with_defaults(recipe: Recipe, journal: Journal) -> Recipe:
     )
 
 
+def actions_for(trace: Trace, recipe: Recipe) -> Any:
+    return logged_actions(trace) if recipe.actions is None else recipe.actions
+
+
 def controller_for(trace: Trace, recipe: Recipe) -> Controller:
     check_length(trace, 1 if recipe.start else MIN_SAMPLES)
     if recipe.start is not None:
@@ -103,14 +109,20 @@ def controller_for(trace: Trace, recipe: Recipe) -> Controller:
     elif recipe.frozen:
         raise InputError("--frozen needs --from-model, as a new model knows nothing")
     else:
-        actions = logged_actions(trace) if recipe.actions is None else recipe.actions
-        settings = recipe.settings if learns(trace, recipe) else recipe.settings | {"learner": "none"}
+        actions = actions_for(trace, recipe)
+        settings = (
+            recipe.settings if learns(trace, recipe) else recipe.settings | {"learner": "none"}
+        )
         obs_dim = len(trace.roles.obs)
-        controller = Controller(obs_dim, actions, seed=recipe.seed or 0, settings=settings, mode=None)
+        controller = Controller(
+            obs_dim, actions, seed=recipe.seed or 0, settings=settings, mode=None
+        )
     shape = (len(trace.roles.obs), max(len(trace.roles.action), 1))
     if shape != (expected := (controller.obs_dim, controller.actions.dim)):
         raise InputError(
-            "the log has {} observed values and {} in an action, but the model has {} and {}".format(*shape, *expected)
+            "the log has {} observed values and {} in an action, but the model has {} and {}".format(
+                *shape, *expected
+            )
         )
     controller.frozen = recipe.frozen
     return controller
@@ -120,13 +132,21 @@ def learns(trace: Trace, recipe: Recipe) -> bool:
     counts = trace.counts
     can_learn = counts.unrewarded < counts.transitions and bool(trace.roles.action)
     if recipe.learn and not can_learn:
-        raise InputError("learning what to do needs actions and rewards: give --action and --reward")
+        raise InputError(
+            "learning what to do needs actions and rewards: give --action and --reward"
+        )
     if recipe.learn is not None or "learner" in recipe.settings:
         return recipe.learn is not False
+    if recipe.saves:
+        if not can_learn:
+            trace.notes.append("With no rewards, the saved model can track but has no policy yet.")
+        return True
     if not can_learn:
         trace.notes.append("To say what it would have done, exod needs --action and --reward.")
     elif counts.transitions > LEARNED_BY_DEFAULT:
-        trace.notes.append("This long log was only tracked; --learn adds what exod would have done.")
+        trace.notes.append(
+            "This long log was only tracked; --learn adds what exod would have done."
+        )
     return can_learn and counts.transitions <= LEARNED_BY_DEFAULT
 
 

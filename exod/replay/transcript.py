@@ -135,7 +135,9 @@ def matrix(values: list[Any], width: int, default: float = math.nan) -> Any:
     try:
         return np.array(values, np.float64).reshape(len(values), width)
     except ValueError:
-        return np.array([np.hstack([*np.array(value, object).flat]) for value in values], np.float64)
+        return np.array(
+            [np.hstack([*np.array(value, object).flat]) for value in values], np.float64
+        )
 
 
 def as_decisions(replies: list[Message], action_dim: int) -> Decisions:
@@ -151,4 +153,6 @@ def as_decisions(replies: list[Message], action_dim: int) -> Decisions:
         matrix([reply.get(key) for reply in replies], 1)[:, 0]
         for key in ("probability", "value", "value_std")
     )
-    return Decisions(estimates, matrix([reply["action"] for reply in replies], action_dim), *numbers)
+    return Decisions(
+        estimates, matrix([reply["action"] for reply in replies], action_dim), *numbers
+    )

@@ -90,7 +90,9 @@ def comparison(compared: Comparison, findings: Findings) -> str:
         return f"No correlation with {name}, as {reason}."
     parts = []
     if compared.causal:
-        parts.append(f"{compared.causal.correlation:.3f} live (from step {findings.first_estimate:,})")
+        parts.append(
+            f"{compared.causal.correlation:.3f} live (from step {findings.first_estimate:,})"
+        )
     if compared.smoothed:
         parts.append(f"{compared.smoothed.correlation:.3f} in hindsight")
     equation = formula(best, "exo" if compared.causal else "smoothed")

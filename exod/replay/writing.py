@@ -14,10 +14,12 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".parquet")
 FORMULA = r"^([=@\t\r]|[-+].*[^\d.])"
 
 
-def check_outputs(outputs: Iterable[Path | None], source: Path | None = None) -> None:
+def check_outputs(table: Path | None, *others: Path | None, source: Path | None = None) -> None:
     """Refuse now what would fail, or do harm, after the work."""
+    if table and table.suffix.lower() not in TABLE_SUFFIXES:
+        raise InputError(f"cannot write {table}: its name must end in {', '.join(TABLE_SUFFIXES)}")
     taken = [source.resolve()] if source else []
-    for path in filter(None, outputs):
+    for path in filter(None, (table, *others)):
         if path.resolve() in taken:
             raise InputError(f"{path} is already in use here, and would be overwritten")
         if path.exists() and not path.is_file():
@@ -26,11 +28,6 @@ def check_outputs(outputs: Iterable[Path | None], source: Path | None = None) ->
         if not (folder.is_dir() and os.access(folder, os.W_OK)):
             raise InputError(f"cannot write {path}: {folder} is not a writable folder")
         taken.append(path.resolve())
-
-
-def check_table_name(path: Path) -> None:
-    if path.suffix.lower() not in TABLE_SUFFIXES:
-        raise InputError(f"cannot write {path}: its name must end in {', '.join(TABLE_SUFFIXES)}")
 
 
 @contextmanager

@@ -1,0 +1,103 @@
+"""One of the simulators, run against a daemon."""
+
+from collections.abc import Iterator
+from importlib import import_module
+from inspect import signature
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import exod_sims
+from exod.errors import InputError, unknown_name
+from exod_protocol import Client, Decision, Refused, Stream, shard_of
+from exod_sims.plant import Plant
+
+
+class Step(NamedTuple):
+    obs: Any
+    action: Any
+    reward: float
+    next_obs: Any
+    terminated: bool
+    truncated: bool
+    truth: Any
+    decision: Decision
+
+
+def build_plant(
+    name: str, seed: int, options: dict[str, Any], csv: Path | None, column: str | None
+) -> Plant:
+    if name not in exod_sims.PLANTS:
+        raise unknown_name("simulator", name, exod_sims.PLANTS)
+    if csv is not None:
+        from exod.traces import read_column  # polars is slow to import
+
+        options = options | {"series": read_column(csv, column)}
+    elif column is not None:
+        raise InputError("--column needs --csv")
+    check_options(name, options)
+    try:
+        # An option of the wrong type may not show until it is used, so try it on a spare plant.
+        trial = exod_sims.make(name, seed, **options)
+        trial.reset()
+        if isinstance(trial.actions, list):
+            trial.step(trial.actions[0])
+    except (ValueError, TypeError, ArithmeticError, IndexError) as error:
+        raise InputError(f"{name} cannot run with these options: {error}") from None
+    return exod_sims.make(name, seed, **options)
+
+
+def check_options(name: str, options: dict[str, Any]) -> None:
+    module, _, plant = exod_sims.PLANTS[name].partition(".")
+    known: dict[str, bool] = {}  # whether each is required
+    for ancestor in getattr(import_module(f"exod_sims.{module}"), plant).__mro__:
+        parameters = signature(ancestor.__init__).parameters.values()
+        known = {
+            p.name: p.default is p.empty for p in parameters if p.kind == p.KEYWORD_ONLY
+        } | known
+        if not any(p.kind == p.VAR_KEYWORD for p in parameters):
+            break
+    if "series" in options and "series" not in known:
+        raise InputError(f"{name} reads no file; --csv is for gusts and antenna")
+    if known.get("series") and "series" not in options:
+        raise InputError(f"{name} follows a column of your file: give --csv FILE --column NAME")
+    for option in options.keys() - known.keys():
+        raise unknown_name(f"option of {name}", option, known)
+
+
+def open_stream(client: Client, plant: Plant, name: str, fresh: bool, **options: Any) -> Stream:
+    """Resume the stream `name` if the daemon has it, unless it is to be `fresh`."""
+    if fresh:
+        try:
+            client.request(
+                {"op": "close", "stream": name, "delete": True},
+                shard_of(options.get("model") or name, len(client.shards)),
+            )
+        except Refused as refusal:
+            if refusal.code != "unknown_stream":
+                raise
+    options["settings"] = getattr(plant, "settings", {}) | options["settings"]
+    mode = "observe" if hasattr(plant, "own_action") else "control"
+    try:
+        return client.open(name, plant.obs_dim, plant.actions, mode=mode, **options)
+    except Refused as refusal:
+        if refusal.code != "conflict":
+            raise
+        raise InputError(f"{refusal}; use another --stream, or --fresh to start again") from None
+
+
+def steps(plant: Plant, stream: Stream) -> Iterator[Step]:
+    """For ever. A plant with a controller of its own keeps it, and exod only watches."""
+    own_action = getattr(plant, "own_action", None)
+    while True:
+        obs, info = plant.reset()
+        decision = stream.reset(obs, allowed=info.get("allowed"))
+        ended = False
+        while not ended:
+            action = own_action() if own_action else decision.action
+            next_obs, reward, *ends, info = plant.step(action)
+            told = action if own_action else None
+            decision = stream.step(
+                next_obs, reward, *ends, action=told, allowed=info.get("allowed")
+            )
+            yield Step(obs, action, reward, next_obs, ends[0], ends[1], info["hidden"], decision)
+            obs, ended = next_obs, any(ends)

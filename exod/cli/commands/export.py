@@ -1,0 +1,29 @@
+"""`exod export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from exod.cli.options import State
+
+
+def command(
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A .parquet, .csv or .tsv file.")],
+    stream: Annotated[
+        str | None, typer.Argument(metavar="[STREAM]", help="Not needed if there is one model.")
+    ] = None,
+    model: Annotated[str | None, typer.Option(help="Export all of this model's streams.")] = None,
+    state: State = None,
+) -> None:
+    """Write a stream's journal as a table, one row per step. The daemon may be running."""
+    from exod.cli.progress import stages
+    from exod.replay.export import export
+    from exod.replay.journal import find_journal
+    from exod.replay.writing import check_outputs
+
+    check_outputs(out)
+    journal = find_journal(state, stream, model)
+    with stages() as stage:
+        steps = export(journal, out, stage("Reading"))
+    print(*journal.notes, f"Wrote {steps:,} steps to {out}", sep="\n")
