@@ -96,7 +96,7 @@ def exported_journal(path: Path) -> Journal | None:
 
 def altered(path: Path, problem: str) -> InputError:
     return InputError(
-        f"{path.name} is not as it was exported: {problem}. Give --obs obs to read it as a plain log"
+        f"{path.name} is not as it was exported: {problem}. With --obs obs it is a plain log"
     )
 
 

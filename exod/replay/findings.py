@@ -100,7 +100,7 @@ def find(digest: Digest) -> Findings:
 
 
 def effects(digest: Digest, hidden: int) -> list[Effect]:
-    """Largest first. The model predicts each sampled step with a value one deviation up and down."""
+    """Largest first: sampled steps, predicted with a value one deviation up and one down."""
     controller, names = digest.played.controller, digest.played.trace.roles.obs
     cuts = [controller.obs_dim, controller.obs_dim + controller.actions.dim]
     obs, action, exo = map(np.ascontiguousarray, np.hsplit(np.vstack(digest.samples), cuts))

@@ -120,7 +120,7 @@ def controller_for(trace: Trace, recipe: Recipe) -> Controller:
     shape = (len(trace.roles.obs), max(len(trace.roles.action), 1))
     if shape != (expected := (controller.obs_dim, controller.actions.dim)):
         raise InputError(
-            "the log has {} observed values and {} in an action, but the model has {} and {}".format(
+            "the log has {} observed values and {} per action; the model has {} and {}".format(
                 *shape, *expected
             )
         )

@@ -35,42 +35,46 @@ def counted(count: int, noun: str) -> str:
 
 def verdict(findings: Findings) -> str:
     if findings.drift:
-        return f"Drift found: {counted(findings.hidden, 'hidden variable')} changed how the plant responds."
+        causes = counted(findings.hidden, "hidden variable")
+        return f"Drift found: {causes} changed how the plant responds."
     if findings.first_drift is not None:
-        return "No lasting drift found: it was flagged for a while, but the whole log does not bear it out."
-    return "No drift found: one unchanging model explains this log."
+        return "No lasting drift found: it was flagged, but the whole log does not bear that out."
+    return "No drift found: nothing shows that the plant's response changed over time."
 
 
 def drift_evidence(findings: Findings, dated: bool) -> Iterator[str]:
-    strongest = findings.effects[0]
-    affected = [e.observed for e in findings.effects if e.to_noise >= strongest.to_noise / 3]
-    yield (
-        f"It acts mostly on {listed(dict.fromkeys(affected), 5)}: a usual change in it moves one step "
-        f"of {listed([strongest.observed])} by {strongest.size:.3g}, {strongest.to_noise:.1f} times the noise."
+    most = findings.effects[0]
+    affected = dict.fromkeys(
+        e.observed for e in findings.effects if e.to_noise >= most.to_noise / 3
     )
-    if findings.error_cut is not None:
-        change = "cuts" if findings.error_cut >= 0 else "raises"
-        yield f"Knowing it {change} the squared error of one-step predictions by {abs(findings.error_cut):.0%}."
+    yield (
+        f"It acts mostly on {listed(affected, 5)}: a usual change in it moves one step of "
+        f"{listed([most.observed])} by {most.size:.3g}, or {most.to_noise:.1f} times the noise."
+    )
+    if (cut := findings.error_cut) is not None:
+        change = "cuts" if cut >= 0 else "raises"
+        yield f"Knowing it {change} the squared error of one-step predictions by {abs(cut):.0%}."
     if swing := findings.swing:
         whose = f"In {listed([swing.stream])}, it" if findings.streams > 1 else "It"
         span = f"between {when(swing.start, dated)} and {when(swing.end, dated)}"
         often = f"{swing.crossings} times, most quickly" if swing.crossings > 1 else "once,"
-        yield f"{whose} went from one end of its range to the other {often} {span}."
-    if findings.first_drift is None:
-        yield "Live, exod would not yet have flagged it: this is hindsight alone."
-    else:
-        yield (
-            f"Live, exod would have flagged it at step {findings.first_drift:,}, "
-            f"and for {findings.drift_share or 0:.0%} of the steps after its warm-up."
-        )
+        yield f"{whose} crossed its range {often} {span}."
+    yield flagged(findings) or "Live, exod would not have flagged it yet: this is hindsight alone."
 
 
 def calm_evidence(findings: Findings) -> Iterator[str]:
-    if findings.first_drift is not None:
-        yield f"The flag went up at step {findings.first_drift:,}, and was up for {findings.drift_share or 0:.0%} of the steps."
-    yield "Letting the plant's response change over time predicts it no better than chance would."
-    if findings.counts.transitions < SHORT_LOG:
-        yield f"With only {counted(findings.counts.transitions, 'transition')}, weak or slow drift could go unseen."
+    yield flagged(findings) or "A response that changes predicts it no better than a fixed one."
+    if (length := findings.counts.transitions) < SHORT_LOG:
+        yield f"With only {counted(length, 'transition')}, weak or slow drift could go unseen."
+
+
+def flagged(findings: Findings) -> str | None:
+    if findings.first_drift is None:
+        return None
+    return (
+        f"Live, exod would have flagged drift at step {findings.first_drift:,}, "
+        f"and for {findings.drift_share or 0:.0%} of the steps after its warm-up."
+    )
 
 
 def when(moment: Moment, dated: bool) -> str:
@@ -119,24 +123,25 @@ def control(findings: Findings) -> Iterator[str]:
             "The logged controller's value (its discounted future reward) averages "
             f"{findings.value:.4g} ± {findings.value_std:.2g} over the second half."
         )
-    if findings.agreement is not None and not findings.reproduced:
-        yield f"exod would have taken the logged action in {findings.agreement:.0%} of the second half's steps."
+    if (share := findings.agreement) is not None and not findings.reproduced:
+        yield f"exod would have taken the logged action in {share:.0%} of the second half's steps."
 
 
 def reading(findings: Findings) -> Iterator[str]:
     counts = findings.counts
     plants = f" of {counted(findings.streams, 'stream')}" if findings.streams > 1 else ""
-    yield f"Read {counted(counts.transitions, 'transition')}{plants} from {counted(counts.rows, 'row')}: {breaks(counts)}."
+    found = counted(counts.transitions, "transition") + plants
+    yield f"Read {found} from {counted(counts.rows, 'row')}: {breaks(counts)}."
     yield "Columns: " + "; ".join(
         f"--{role.replace('_', '-')} {listed(names, 8)}" for role, names in findings.columns.items()
     )
     if 0 < counts.unrewarded < counts.transitions:
-        yield f"Tracked but not learned from, for want of a reward: {counted(counts.unrewarded, 'transition')}."
+        yield f"No reward to learn from in {counted(counts.unrewarded, 'transition')}."
     yield from findings.notes
 
 
 def breaks(counts: Counts) -> str:
     return (
-        f"{counted(counts.missing, 'row')} with missing values, {counted(counts.gaps, 'gap')} in time, "
-        f"{counted(counts.episode_ends, 'episode end')}"
+        f"{counted(counts.missing, 'row')} with missing values, "
+        f"{counted(counts.gaps, 'gap')} in time, {counted(counts.episode_ends, 'episode end')}"
     )
