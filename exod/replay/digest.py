@@ -1,8 +1,10 @@
 """What a summary and a report need of a replay, gathered in one pass and in bounded memory."""
 
+from typing import Any
+
 import numpy as np
 
-from exod.numeric.arrays import Floats
+from exod.numeric.arrays import Floats, Ints
 from exod.numeric.transitions import COUNT, DRIFT, EPOCH, MEAN, ONLINE, STD
 from exod.replay.columns import hidden_values
 from exod.replay.fit import Fit
@@ -20,10 +22,10 @@ class Totals:
 
     def __init__(self, streams: int) -> None:
         self.streams = streams
-        self.sums: dict[str, Floats] = {}
-        self.counts: dict[str, Floats] = {}
+        self.sums: dict[str, Any] = {}
+        self.counts: dict[str, Any] = {}
 
-    def add(self, name: str, stream: Floats, values: Floats) -> None:
+    def add(self, name: str, stream: Ints, values: Floats) -> None:
         for totals, weights in (
             (self.sums, np.nan_to_num(values)),
             (self.counts, ~np.isnan(values)),
@@ -156,5 +158,5 @@ def advice(stretch: Stretch) -> Floats:
     return advised
 
 
-def first(known: int | None, steps: Floats) -> int | None:
+def first(known: int | None, steps: Ints) -> int | None:
     return int(steps[0]) if known is None and len(steps) else known

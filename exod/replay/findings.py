@@ -104,7 +104,7 @@ def effects(digest: Digest, hidden: int) -> list[Effect]:
     controller, names = digest.played.controller, digest.played.trace.roles.obs
     cuts = [controller.obs_dim, controller.obs_dim + controller.actions.dim]
     obs, action, exo = map(np.ascontiguousarray, np.hsplit(np.vstack(digest.samples), cuts))
-    found = []
+    found: list[Effect] = []
     for index, nudge in enumerate(np.diag(exo.std(axis=0))[:hidden]):
         up, down = (controller.tracker.predict(obs, action, exo + by)[0] for by in (nudge, -nudge))
         sizes = np.sqrt(np.mean((up - down) ** 2, axis=0)) / 2

@@ -47,7 +47,7 @@ def links(stream: Ints) -> tuple[Ints, Ints]:
 
 
 def complete(values: Floats) -> Bools:
-    return ~np.isnan(values).any(axis=1)
+    return np.isnan(values).sum(axis=1) == 0
 
 
 class Chain:

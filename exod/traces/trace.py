@@ -57,22 +57,18 @@ def read_trace(
 
 
 def read_rows(table: Table, reader: RowReader, progress: Callable[[float], None]) -> Iterator[Rows]:
-    empty = dict.fromkeys(reader.roles.obs + reader.roles.action + reader.roles.next_obs, True)
-    count = 0
+    needed = reader.roles.obs + reader.roles.next_obs + reader.roles.action
+    filled, count = np.zeros(len(needed)), 0
     for chunk in table.chunks(reader.roles.columns()):
         rows = reader.read(chunk)
         progress(table.fraction_read)
-        blank = np.isnan(np.hstack([rows.obs, rows.action, rows.next_obs])).all(axis=0)
-        if not reader.roles.action:
-            blank = np.delete(blank, len(reader.roles.obs))
-        empty = {name: was and now for (name, was), now in zip(empty.items(), blank, strict=True)}
-        count += len(rows.row)
-        if len(rows.row):
+        values = np.hstack([rows.obs, rows.next_obs, rows.action])[:, : len(needed)]
+        filled += np.isfinite(values).sum(axis=0)
+        count += len(values)
+        if len(values):
             yield rows
-    if count and any(empty.values()):
-        raise InputError(
-            f"{table.path.name} has no numbers in {listed(n for n in empty if empty[n])}"
-        )
+    if count and (empty := [needed[place] for place in np.flatnonzero(filled == 0)]):
+        raise InputError(f"{table.path.name} has no numbers in {listed(empty)}")
 
 
 def oldest_first(chunks: Iterator[Rows]) -> tuple[Pace, Iterable[Rows]]:
