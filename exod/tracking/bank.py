@@ -1,0 +1,127 @@
+"""A stream's belief about its hidden values: three Kalman filters that interact (Blom's IMM).
+
+One expects a calmer drift than the fit found, one the same, and one a jump.
+"""
+
+import math
+
+import numpy as np
+
+from exod.numeric.arrays import Floats
+from exod.numeric.compile import kernel
+from exod.numeric.transitions import MAX_HIDDEN
+from exod.tracking.kalman import advance, forget, observe
+
+MODES = 3
+# The chance of going from the row's mode to the column's in one step.
+SWITCH = np.array([[0.994, 0.005, 0.001], [0.005, 0.994, 0.001], [0.35, 0.35, 0.3]])
+CALMER = 0.03
+JUMP_VARIANCE = 0.3
+# A bank is one belief for each mode, with the mode's probability in a last row.
+BANK_SHAPE = (MODES, 2 + 2 * MAX_HIDDEN, 2 * MAX_HIDDEN)
+
+
+def mode_noises(process: Floats) -> Floats:
+    jump = np.diag(np.tile([JUMP_VARIANCE, 0.0], len(process) // 2))
+    return np.stack([CALMER * process, process, process + jump])
+
+
+@kernel
+def clear(bank: Floats, k: int, noises: Floats) -> None:
+    for mode in range(MODES):
+        forget(bank[mode], k, noises[mode])
+        bank[mode, -1, 0] = SWITCH[1, mode]
+
+
+@kernel
+def merge(bank: Floats, k: int, shares: Floats, merged: Floats) -> None:
+    """The one belief with the mean and covariance of the mixture."""
+    for i in range(2 * k):
+        total = 0.0
+        for mode in range(MODES):
+            total += shares[mode] * bank[mode, 0, i]
+        merged[0, i] = total
+        for j in range(i + 1):
+            total = 0.0
+            for mode in range(MODES):
+                apart = (bank[mode, 0, i] - merged[0, i]) * (bank[mode, 0, j] - merged[0, j])
+                total += shares[mode] * (bank[mode, 1 + i, j] + apart)
+            merged[1 + i, j] = merged[1 + j, i] = total
+
+
+@kernel
+def look_ahead(bank: Floats, k: int, noises: Floats, ahead: Floats) -> None:
+    """Write into `ahead` the bank one step later, before any evidence."""
+    shares = np.empty(MODES)
+    for mode in range(MODES):
+        chance = 0.0
+        for source in range(MODES):
+            shares[source] = bank[source, -1, 0] * SWITCH[source, mode]
+            chance += shares[source]
+        for source in range(MODES):
+            shares[source] /= chance
+        merge(bank, k, shares, ahead[mode])
+        advance(ahead[mode], k, noises[mode])
+        ahead[mode, -1, 0] = chance
+
+
+@kernel
+def level_variance(belief: Floats, k: int, row: Floats) -> float:
+    total = 0.0
+    for i in range(k):
+        for j in range(k):
+            total += row[i] * belief[1 + 2 * i, 2 * j] * row[j]
+    return max(total, 0.0)
+
+
+@kernel
+def take_in(belief: Floats, evidence: Floats, variance: float, tails: float) -> tuple[float, float]:
+    """Update one mode under Student-t noise. Return the log likelihood and the weight given."""
+    k = len(evidence)
+    squares, volume = 0.0, 1.0
+    for row in range(k):
+        innovation = evidence[row, k]
+        for j in range(k):
+            innovation -= evidence[row, j] * belief[0, 2 * j]
+        spread = variance + level_variance(belief, k, evidence[row])
+        squares += innovation**2 / spread
+        volume *= spread / variance
+    # Scaling the whole gain, and not just the noise, also tames an outlier at a high precision.
+    doubt = (tails + squares) / (tails + k)
+    gain = np.empty(2 * k + 1)
+    for row in range(k):
+        own = max(doubt - 1.0, 0.0) * level_variance(belief, k, evidence[row])
+        observe(belief, k, evidence[row], doubt * variance + own, gain)
+    return -0.5 * (math.log(volume) + (tails + k) * math.log(doubt)), 1.0 / doubt
+
+
+@kernel
+def correct(ahead: Floats, evidence: Floats, variance: float, tails: float, bank: Floats) -> float:
+    """Write into `bank` the bank `ahead` after the evidence. Return the evidence's weight."""
+    k, best, weight = len(evidence), -math.inf, 0.0
+    for mode in range(MODES):
+        bank[mode, -1, 1], own_weight = take_in(ahead[mode], evidence, variance, tails)
+        best = max(best, bank[mode, -1, 1])
+        weight = max(weight, own_weight)
+        for row in range(1 + 2 * k):
+            for column in range(2 * k):
+                bank[mode, row, column] = ahead[mode, row, column]
+    total = 0.0
+    for mode in range(MODES):
+        bank[mode, -1, 0] = ahead[mode, -1, 0] * math.exp(bank[mode, -1, 1] - best)
+        total += bank[mode, -1, 0]
+    for mode in range(MODES):
+        bank[mode, -1, 0] /= total
+    return min(weight, 1.0)
+
+
+@kernel
+def level(bank: Floats, j: int) -> tuple[float, float]:
+    """The mean and variance of hidden value j."""
+    mean = variance = 0.0
+    for mode in range(MODES):
+        mean += bank[mode, -1, 0] * bank[mode, 0, 2 * j]
+    for mode in range(MODES):
+        apart = bank[mode, 0, 2 * j] - mean
+        variance += bank[mode, -1, 0] * (bank[mode, 1 + 2 * j, 2 * j] + apart**2)
+    return mean, max(variance, 0.0)

@@ -1,0 +1,74 @@
+"""The regression problem that a fit solves: samples in scaled units, and their features."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from exod.numeric.arrays import Bools, Floats, Ints
+from exod.tracking.echo import without_echo
+from exod.tracking.features import features_of
+
+
+class Data(NamedTuple):
+    """n samples, in runs that are contiguous in one stream's time."""
+
+    atoms: Floats  # (n, atoms)
+    change: Floats  # (n, p): o′ − o
+    starts: Bools  # the first sample of a run
+    follows: Bools  # o is the previous sample's o′
+    sane: Bools  # not wildly out of range
+    inputs: int  # how many of the atoms' inputs are o and a themselves
+
+
+class Group(NamedTuple):
+    """The outputs that share an echo, and the features with that echo undone."""
+
+    outputs: Ints
+    features: Floats
+
+
+class Design:
+    """Weights have the shape (features, 1 + k, p): W₀, then one Wⱼ for each hidden value."""
+
+    def __init__(self, data: Data, terms: Ints, echo: Floats, follows: Bools) -> None:
+        self.raw = features_of(data.atoms, terms)
+        self.change = data.change.copy()
+        self.groups: list[Group] = []
+        for value in np.unique(echo):
+            outputs = np.flatnonzero(echo == value)
+            features = without_echo(self.raw, value, follows) if value else self.raw
+            columns = np.ascontiguousarray(data.change[:, outputs])
+            self.change[:, outputs] = without_echo(columns, value, follows)
+            self.groups.append(Group(outputs, features))
+
+    def keep(self, used: Bools) -> None:
+        self.raw = self.raw[:, used]
+        self.groups = [Group(outputs, features[:, used]) for outputs, features in self.groups]
+
+    def effects(self, weights: Floats) -> Floats:
+        """(n, 1 + k, p): the usual change, then each hidden value's effect on it."""
+        if len(self.groups) == 1:
+            return contract(self.groups[0].features, weights)
+        effects = np.empty((len(self.raw), *weights.shape[1:]))
+        for outputs, features in self.groups:
+            effects[:, :, outputs] = contract(features, weights[:, :, outputs])
+        return effects
+
+    def gather(self, pulls: Floats) -> Floats:
+        """The transpose of `effects`."""
+        if len(self.groups) == 1:
+            return contract(self.groups[0].features.T, pulls)
+        weights = np.empty((self.raw.shape[1], *pulls.shape[1:]))
+        for outputs, features in self.groups:
+            weights[:, :, outputs] = contract(features.T, pulls[:, :, outputs])
+        return weights
+
+
+def contract(matrix: Floats, blocks: Floats) -> Floats:
+    """matrix·blocks, over the first axis of `blocks`."""
+    return (matrix @ blocks.reshape(len(blocks), -1)).reshape(len(matrix), *blocks.shape[1:])
+
+
+def transform(blocks: Floats, matrix: Floats) -> Floats:
+    """blocks·matrix, over the last axis of `blocks`, as one product."""
+    return (blocks.reshape(-1, blocks.shape[-1]) @ matrix).reshape(*blocks.shape[:-1], -1)

@@ -1,0 +1,51 @@
+"""Which new features to offer the regression: those that resemble what it still gets wrong."""
+
+import numpy as np
+
+from exod.numeric.arrays import Floats, Ints
+from exod.tracking.design import Data
+from exod.tracking.features import SHAPES, distinct, features_of, plain_atoms, single_terms, times
+
+OFFERS = 40
+# With at most this many inputs, every pair and shape may be a parent, chosen or not.
+NARROW = 8
+# Bounds the multiplications in one screening.
+EFFORT = 4e8
+
+
+def offers(data: Data, terms: Ints, errors: Floats, weight: Floats, turn: int) -> Ints:
+    """Products of a known term and one more atom, ranked by their likeness to `errors` (n, m).
+
+    When there are too many columns of errors to try, `turn` chooses which.
+    """
+    inputs = (data.atoms.shape[1] - 1) // SHAPES
+    plain, every = plain_atoms(inputs), np.arange(data.atoms.shape[1])
+    parents = terms[terms[:, -1] == 0]
+    if inputs <= NARROW:
+        pairs = times(single_terms(np.repeat(plain, len(plain))), np.tile(plain, len(plain)))
+        parents = distinct(parents, pairs, single_terms(every))
+    share = int(np.ceil(errors.size * len(parents) * len(plain) / EFFORT))
+    some = errors[:, turn % min(share, errors.shape[1]) :: share]
+    children, scores = screened(data, parents, plain, some, weight)
+    shapes, shape_scores = screened(data, single_terms(plain[:1]), every, errors, weight)
+    ranked = np.vstack([children, shapes])[np.argsort(-np.append(scores, shape_scores))]
+    return distinct(terms, ranked[: len(terms) + 4 * OFFERS])[: len(terms) + OFFERS]
+
+
+def screened(
+    data: Data, parents: Ints, atoms: Ints, errors: Floats, weight: Floats
+) -> tuple[Ints, Floats]:
+    """Every parent times every atom, and the most that each explains of a column of errors."""
+    features, factors = features_of(data.atoms, parents), data.atoms[:, atoms]
+    squares = (features * features).T
+    weighted = factors * weight[:, None]
+    # Only the part of a product that is not a multiple of its parent is new.
+    mean = (squares @ weighted) / (squares @ weight + 1e-12)[:, None]
+    whole = squares @ (weighted * factors)
+    spare = whole - mean**2 * (squares @ weight)[:, None]
+    best = np.zeros_like(spare)
+    for error in errors.T:
+        pull = features.T @ (weighted * error[:, None])
+        best = np.maximum(best, (pull - mean * (features.T @ (weight * error))[:, None]) ** 2)
+    children = times(np.repeat(parents, len(atoms), axis=0), np.tile(atoms, len(parents)))
+    return children, (best / (spare + 1e-6 * whole + 1e-12)).ravel()
