@@ -39,6 +39,17 @@ class Drift:
             raise InputError("the drift's series must be a column of finite numbers that vary")
 
 
+def parse_drift(text: str, period: float | None, series: Sequence[float] | None) -> Drift:
+    """From NAME, or NAME=LOW:HIGH."""
+    name, equals, bounds = text.partition("=")
+    try:
+        low, high = map(float, bounds.split(":")) if equals else (0.0, 0.0)
+    except ValueError:
+        raise InputError(f"--drift: expected NAME or NAME=LOW:HIGH, got {text!r}") from None
+    period = DEFAULT_PERIOD if period is None else period
+    return Drift(name.strip(), (low, high) if equals else None, period, series=series)
+
+
 class Drifting(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordConstructorArgs):
     """The drift keeps its own time across episodes. `info["hidden"]` is the value that acted."""
 

@@ -1,8 +1,11 @@
-"""A Gymnasium environment presented as one of exod's own simulators."""
+"""Makes Gymnasium environments that drift: one as a plant of exod's own kind, or a vector."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import gymnasium
+from gymnasium.vector import SyncVectorEnv
 
 from exod.bridges.drift import Drift, Drifting
 from exod.bridges.grid import action_grid
@@ -24,8 +27,7 @@ class GymPlant(Plant):
         **env_options: Any,
     ) -> None:
         super().__init__(seed, episode_steps=None)
-        env = make(env, env_options) if isinstance(env, str) else env
-        self.env = env if drift is None else Drifting(env, drift)
+        self.env = env = make(env, drift, env_options)
         self.obs_dim = observation_size(env.observation_space)
         self.actions = action_grid(action_axes(env.action_space), levels)
         self.next_seed: int | None = seed
@@ -58,9 +60,20 @@ class GymPlant(Plant):
         return self.env.hidden() if isinstance(self.env, Drifting) else ()
 
 
-def make(env_id: str, options: dict[str, Any]) -> gymnasium.Env[Any, Any]:
+def make_vector(
+    env_id: str, count: int, drift: Drift | None, options: dict[str, Any]
+) -> SyncVectorEnv:
+    """The environments are spread evenly round the drift, so that each has its own value."""
+    drifts = [drift and replace(drift, shift=index / count) for index in range(count)]
+    return SyncVectorEnv([partial(make, env_id, own, options) for own in drifts])
+
+
+def make(
+    env: str | gymnasium.Env[Any, Any], drift: Drift | None, options: dict[str, Any]
+) -> gymnasium.Env[Any, Any]:
     try:
-        return gymnasium.make(env_id, **options)
-    except (gymnasium.error.Error, ImportError, TypeError) as error:
+        made = gymnasium.make(env, **options) if isinstance(env, str) else env
+    except (gymnasium.error.Error, AssertionError, ImportError, TypeError, ValueError) as error:
         reason = str(error).partition("\n")[0]
-        raise InputError(f"cannot make {env_id!r}: {reason}") from None
+        raise InputError(f"cannot make {env!r}: {reason}") from None
+    return made if drift is None else Drifting(made, drift)

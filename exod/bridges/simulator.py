@@ -1,6 +1,7 @@
 """One of the simulators, run against a daemon."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from inspect import signature
 from pathlib import Path
@@ -67,18 +68,27 @@ def check_options(name: str, options: dict[str, Any]) -> None:
 def open_stream(client: Client, plant: Plant, name: str, fresh: bool, **options: Any) -> Stream:
     """Resume the stream `name` if the daemon has it, unless it is to be `fresh`."""
     if fresh:
-        try:
-            client.request(
-                {"op": "close", "stream": name, "delete": True},
-                shard_of(options.get("model") or name, len(client.shards)),
-            )
-        except Refused as refusal:
-            if refusal.code != "unknown_stream":
-                raise
+        delete_stream(client, name, options.get("model"))
     options["settings"] = getattr(plant, "settings", {}) | options["settings"]
     mode = "observe" if hasattr(plant, "own_action") else "control"
-    try:
+    with conflicts_explained():
         return client.open(name, plant.obs_dim, plant.actions, mode=mode, **options)
+
+
+def delete_stream(client: Client, name: str, model: str | None) -> None:
+    """If there is one."""
+    request = {"op": "close", "stream": name, "delete": True}
+    try:
+        client.request(request, shard_of(model or name, len(client.shards)))
+    except Refused as refusal:
+        if refusal.code != "unknown_stream":
+            raise
+
+
+@contextmanager
+def conflicts_explained() -> Iterator[None]:
+    try:
+        yield
     except Refused as refusal:
         if refusal.code != "conflict":
             raise

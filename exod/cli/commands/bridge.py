@@ -1,0 +1,176 @@
+"""`exod bridge`."""
+
+import signal
+import sys
+from collections import deque
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from exod.cli.options import TIMEOUT, ClientKey, Connect, ServerKey, Set, Timeout, assignments
+from exod.errors import ExodError, InputError
+from exod_protocol import DEFAULT_ENDPOINT, Client, Stream
+
+if TYPE_CHECKING:
+    from exod.bridges.drift import Drift
+
+command = typer.Typer(help="Connect a Gymnasium environment or an ns-3 simulation to a daemon.")
+
+Model = Annotated[str | None, typer.Option(help="Default: the stream's name.")]
+Fresh = Annotated[bool, typer.Option("--fresh", help="Delete the stream first.")]
+Levels = Annotated[
+    int | None,
+    typer.Option(min=2, help="Values to try in each range of a box. Default: up to 11."),
+]
+
+
+@command.command()
+def gym(
+    env_id: Annotated[str, typer.Argument(metavar="ENV_ID", help="Or MODULE:ENV_ID, for yours.")],
+    connect: Connect = DEFAULT_ENDPOINT,
+    steps: Annotated[int, typer.Option(min=0, help="In all. 0 runs until stopped.")] = 20_000,
+    seed: Annotated[int, typer.Option(min=0, help="Of the environment, and a new model.")] = 0,
+    drift: Annotated[
+        str | None,
+        typer.Option(metavar="NAME[=LOW:HIGH]", help="A parameter to move. Default: by ±50%."),
+    ] = None,
+    period: Annotated[
+        float | None, typer.Option(metavar="STEPS", help="Of the drift's sine. Default: 628.")
+    ] = None,
+    csv: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Drift as a column does, not as a sine.")
+    ] = None,
+    column: Annotated[str | None, typer.Option(help="Which of that file's columns.")] = None,
+    envs: Annotated[
+        int, typer.Option(min=1, max=10_000, help="Copies that share a model, sent in batches.")
+    ] = 1,
+    levels: Levels = None,
+    option: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY=VALUE", help="For gymnasium.make. May be repeated."),
+    ] = None,
+    stream: Annotated[
+        str | None, typer.Option(help="Resumed if it exists. Default: ENV_ID.")
+    ] = None,
+    model: Model = None,
+    fresh: Fresh = False,
+    settings: Set = None,
+    timeout: Timeout = TIMEOUT,
+    server_key: ServerKey = None,
+    client_key: ClientKey = None,
+) -> None:
+    """Run a Gymnasium environment against a daemon."""
+    with needs_extra("gym"):
+        from exod.bridges.gym import make_vector
+        from exod.bridges.vector import VectorBridge
+    from exod.bridges import simulator, tally
+    from exod.bridges.episodes import Episodes
+    from exod.cli.progress import bars
+
+    stream = stream or env_id
+    names = [stream] if envs == 1 else [f"{stream}-{index}" for index in range(envs)]
+    options: dict[str, Any] = {"model": model or stream, "seed": seed}
+    moving = drift_from(drift, period, csv, column)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with (
+        closing(make_vector(env_id, envs, moving, assignments(option))) as vector,
+        Client(connect, timeout=timeout, server_key=server_key, client_key=client_key) as client,
+    ):
+        options["settings"] = assignments(settings)
+        for name in names if fresh else ():
+            simulator.delete_stream(client, name, options["model"])
+        with simulator.conflicts_explained():
+            bridge = VectorBridge(client, vector, names, levels=levels, **options)
+        verb = "Resuming" if bridge.streams[0].seq else "Starting"
+        print(f"{verb} {stream!r}, with {len(bridge.actions)} actions.", flush=True)
+        run, episodes = tally.Run(), Episodes()
+        with bars() as progress:
+            task = progress.add_task(env_id, total=steps or None, note="")
+            source = run.go(
+                islice(episodes.watch(bridge.steps(seed)), steps or None),
+                None,
+                lambda: progress.update(task, completed=run.count, note=run.note()),
+            )
+            deque(source, maxlen=0)
+    print(run.summary(), episodes.summary(), sep="\n")
+    if run.count < steps:
+        raise typer.Exit(130)
+
+
+@command.command("ns3-gym")
+def ns3_gym(
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="The simulation's; 0 picks a free one.")
+    ] = 5555,
+    connect: Connect = DEFAULT_ENDPOINT,
+    runs: Annotated[int, typer.Option(min=0, help="Stop after this many. 0 never stops.")] = 0,
+    seed: Annotated[int, typer.Option(min=0, help="Of a new model.")] = 0,
+    levels: Levels = None,
+    stream: Annotated[str, typer.Option(help="Resumed if it exists.")] = "ns3",
+    model: Model = None,
+    fresh: Fresh = False,
+    settings: Set = None,
+    timeout: Timeout = TIMEOUT,
+    server_key: ServerKey = None,
+    client_key: ClientKey = None,
+) -> None:
+    """Be the agent of unmodified ns3-gym simulations, run after run."""
+    with needs_extra("ns3"):
+        from exod.bridges.ns3.server import Server
+    from exod.bridges.simulator import conflicts_explained, delete_stream
+
+    chosen, failures = assignments(settings), 0
+
+    def open_stream(obs_dim: int, actions: list[Any]) -> Stream:
+        with conflicts_explained():
+            return client.open(stream, obs_dim, actions, model=model, seed=seed, settings=chosen)
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with (
+        Client(connect, timeout=timeout, server_key=server_key, client_key=client_key) as client,
+        Server(port, open_stream, levels) as server,
+        suppress(KeyboardInterrupt),
+    ):
+        client.ping()
+        if fresh:
+            delete_stream(client, stream, model)
+        print(f"Waiting for simulations on {server.endpoint}", flush=True)
+        for number, outcome in enumerate(islice(server.outcomes(), runs or None), start=1):
+            print(f"Run {number}: {outcome.steps:,} steps, return {outcome.reward:.6g}", flush=True)
+            if outcome.problem:
+                failures += 1
+                print(f"exod: run {number} was stopped: {outcome.problem}", file=sys.stderr)
+    if failures:
+        raise typer.Exit(1)
+
+
+def drift_from(
+    text: str | None, period: float | None, csv: Path | None, column: str | None
+) -> "Drift | None":
+    from exod.bridges.drift import parse_drift
+
+    if text is None and (period is not None or csv is not None):
+        raise InputError("--period and --csv need --drift NAME")
+    if csv is None and column is not None:
+        raise InputError("--column needs --csv")
+    if csv is not None and period is not None:
+        raise InputError("--period is for the sine; with --csv each row lasts one step")
+    series = None
+    if csv is not None:
+        from exod.traces import read_column  # polars is slow to import
+
+        series = read_column(csv, column).tolist()
+    return None if text is None else parse_drift(text, period, series)
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        advice = f"in exod's folder, run pip install '.[{extra}]'"
+        raise ExodError(f"this bridge needs the module {error.name}; {advice}") from None
