@@ -17,7 +17,8 @@ MOMENTUM = 0.7
 MAX_ROTATED = 12
 MAX_INVERSE_LENGTH = 8.0
 LOG_VARIANCE_RANGE = (-1.0, 3.0)
-LOG_NOISE_RANGE = (-6.0, 1.0)
+# Real targets are rougher than the dictionary can follow, whatever a small batch suggests.
+LOG_NOISE_RANGE = (-2.5, 1.0)
 
 
 def fit_scales(
