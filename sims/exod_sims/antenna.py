@@ -1,6 +1,7 @@
 """Li et al., section 5.4: set the pilot power of the middle one of seven cells."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,7 +23,7 @@ class Antenna(Plant):
 
     Observed: the pilot in dBm, the cell's users, its load, and its load minus each neighbour's.
     Hidden: a hotspot's distance east of the site in metres, and demand as a multiple of its mean.
-    Further options are the fields of `Radio`.
+    `radio` changes fields of `Radio`.
     """
 
     obs_dim = 2 + CELLS
@@ -45,10 +46,10 @@ class Antenna(Plant):
         demand_swing: float = 0.5,
         day_steps: int = 720,
         episode_steps: int | None = None,
-        **radio: float,
+        radio: Mapping[str, float] | None = None,
     ) -> None:
         super().__init__(seed, episode_steps)
-        self.radio = Radio(**{name: float(value) for name, value in radio.items()})
+        self.radio = Radio(**{name: float(value) for name, value in dict(radio or {}).items()})
         self.sites = np.vstack([np.zeros(2), ring(CELLS - 1, spacing)])
         self.corners = ring(3, spacing / math.sqrt(3), math.pi / 6)
         self.min_pilot, self.max_pilot, self.neighbour_pilot = min_pilot, max_pilot, neighbour_pilot

@@ -35,7 +35,7 @@ class Chain(Plant):
         count = self.states - 1
         moves = self.right * np.eye(count, k=1) + (1 - self.right) * np.eye(count, k=-1)
         moves[0, 0] = 1 - self.right
-        return np.linalg.solve(np.eye(count) - discount * moves, np.ones(count))
+        return np.linalg.solve(np.eye(count) - discount * moves, np.ones(count)).astype(np.float64)
 
     def start(self) -> None:
         self.position = 1

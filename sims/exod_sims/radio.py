@@ -4,7 +4,8 @@ Powers are in milliwatts, distances in metres, and traffic in Mbit/s.
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numba import njit
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from exod_sims.plant import Vector
 
 Cells = NDArray[np.int64]
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 NOBODY = -1  # the serving cell of a user who is out of coverage
 LOAD_TOLERANCE = 1e-4
@@ -36,17 +38,22 @@ class Radio(NamedTuple):
     min_sinr_db: float = -10.0
 
 
-@njit
+def compiled(function: Function) -> Function:
+    """Not cached, since a simulator may be installed where nothing can be written."""
+    return njit(function)
+
+
+@compiled
 def linear(decibels: float) -> float:
     return math.exp(decibels * (math.log(10) / 10))
 
 
-@njit
+@compiled
 def noise_power(radio: Radio) -> float:
     return linear(-174 + radio.noise_figure_db) * radio.bandwidth_mhz * 1e6
 
 
-@njit
+@compiled
 def link_gains(radio: Radio, sites: Vector, users: Vector, fades: Vector) -> Vector:
     """(users, cells). `fades` is standard normal: a column per site, then one that all share."""
     gains = np.empty((len(users), len(sites)))
@@ -61,7 +68,7 @@ def link_gains(radio: Radio, sites: Vector, users: Vector, fades: Vector) -> Vec
     return gains
 
 
-@njit
+@compiled
 def attach(radio: Radio, gains: Vector, pilots: Vector) -> Cells:
     """The strongest pilot, if its share of all that would be heard at full load is enough."""
     serving = np.empty(len(gains), np.int64)
@@ -77,7 +84,7 @@ def attach(radio: Radio, gains: Vector, pilots: Vector) -> Cells:
     return serving
 
 
-@njit
+@compiled
 def sinrs(radio: Radio, gains: Vector, pilots: Vector, serving: Cells, loads: Vector) -> Vector:
     """Other cells send their pilots all the time, and data for the share that their load gives."""
     ratios = np.zeros(len(gains))
@@ -95,7 +102,7 @@ def sinrs(radio: Radio, gains: Vector, pilots: Vector, serving: Cells, loads: Ve
     return ratios
 
 
-@njit
+@compiled
 def airtime(radio: Radio, ratios: Vector, serving: Cells, cells: int) -> tuple[Vector, Vector]:
     """For each cell: the airtime that 1 Mbit/s to each user in reach takes, and their count."""
     needed, reached = np.zeros(cells), np.zeros(cells)
@@ -108,7 +115,7 @@ def airtime(radio: Radio, ratios: Vector, serving: Cells, cells: int) -> tuple[V
     return needed, reached
 
 
-@njit
+@compiled
 def serve(radio: Radio, gains: Vector, pilots: Vector, rate: float) -> tuple[float, Cells, Vector]:
     """Traffic served when each user asks for `rate`, each user's cell, and each cell's load.
 

@@ -47,7 +47,8 @@ class Reader(NamedTuple):
             goes_on[:-1] &= ~memory.flagged(rows[1:], EXPLORED)
         discount = self.discount * ~memory.flagged(rows, TERMINATED)
         carry = discount * self.trace * goes_on
-        points, allowed = held.state[rows], True
+        points = held.state[rows]
+        allowed: Bools | bool = True
         if self.with_action:
             points = np.hstack([points, held.action[rows]])
         if self.listed:

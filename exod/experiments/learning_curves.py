@@ -1,0 +1,30 @@
+"""How methods' rewards grow with the steps, as a table and a figure."""
+
+from matplotlib.figure import Figure
+
+from exod.experiments.figures import curves
+from exod.experiments.methods import BINS, bin_edges, with_best_faql
+from exod.experiments.plan import Request, Table
+from exod.numeric.arrays import Floats
+
+POINTS = 20
+
+
+def reward_table(request: Request, rewards: dict[str, Floats], late: float, digits: int) -> Table:
+    """The mean over all steps, and over the share `late` at the end."""
+    first = round(BINS * (1 - late))
+    column = f"Steps {bin_edges(request.length)[first]:,} to {request.length:,}"
+    rows = {
+        name: {"All steps": values.mean(axis=1), column: values[:, first:].mean(axis=1)}
+        for name, values in rewards.items()
+    }
+    return Table("Mean reward", "Method", rows, digits)
+
+
+def reward_figure(request: Request, rewards: dict[str, Floats]) -> Figure:
+    lines = {
+        name: values.reshape(len(values), POINTS, -1).mean(axis=2)
+        for name, values in with_best_faql(rewards).items()
+    }
+    steps = bin_edges(request.length)[:: BINS // POINTS][1:]
+    return curves(steps, lines, request.name, "step", "mean reward")
