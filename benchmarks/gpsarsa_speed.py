@@ -12,8 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from exod.learning.gp.exploration import unit
 from exod.learning.gp.gptd import GPTD
-from exod.learning.gp.greedy import greedy_direction
-from exod.learning.gp.prior import embed, isotropic
+from exod.learning.gp.prior import isotropic
 
 LENGTH, VARIANCE, NOISE, OPPOSITE, DISCOUNT, NOVELTY = 0.2, 10.0, 1.0, 0.5, 0.97, 0.01
 PRIOR = isotropic(2, LENGTH, VARIANCE, NOISE, directions=2)._replace(opposite=OPPOSITE)
@@ -27,11 +26,10 @@ class Compiled:
         if len(self.gptd) < size:
             raise SystemExit(f"this kernel fills a dictionary of only {len(self.gptd)}")
         self.dictionary = self.gptd.posterior.points.T * [LENGTH, LENGTH, 1, 1]
-        self.gptd.begin(self.dictionary[0])
+        self.gptd.begin(self.dictionary[0].copy())
 
     def step(self, state: np.ndarray, reward: float) -> None:
-        action = greedy_direction(self.gptd.posterior, embed(PRIOR, state))
-        self.gptd.step(reward, np.concatenate([state, action]))
+        self.gptd.step_greedily(reward, state)
 
 
 class Plain:

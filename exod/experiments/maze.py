@@ -15,7 +15,7 @@ from exod.learning.gp.exploration import belief_at, least_certain_direction, uni
 from exod.learning.gp.gptd import GPTD
 from exod.learning.gp.greedy import appraise, greedy_direction
 from exod.learning.gp.posterior import Posterior
-from exod.learning.gp.prior import embed, isotropic
+from exod.learning.gp.prior import isotropic
 from exod.learning.gp.sarsa import GPSarsa
 from exod.numeric.arrays import Floats
 from exod_sims.maze import GOAL, WALLS, Maze
@@ -42,24 +42,31 @@ def published(seeks_variance: bool, episodes: int, seed: int) -> Result:
     plant, rng = Maze(seed), np.random.default_rng([seed, 1])
     learner, successes = GPTD(PRIOR, DISCOUNT, NOVELTY, CAPACITY), 0
 
-    def act(obs: Floats) -> Floats:
+    def explore(obs: Floats) -> Floats | None:
         if rng.random() >= 10 / (10 + successes):
-            return greedy(learner.posterior, obs)
+            return None
         if seeks_variance and len(learner):
             return least_certain_direction(belief_at(learner.posterior, obs).covariance)
         return unit(rng.standard_normal(2))
 
     for _ in range(episodes):
-        successes += sarsa_episode(plant, learner, act)
+        successes += sarsa_episode(plant, learner, explore)
     return examine(learner.posterior, plant)
 
 
-def sarsa_episode(plant: Maze, learner: GPTD, act: Callable[[Floats], Floats]) -> bool:
+def sarsa_episode(plant: Maze, learner: GPTD, explore: Callable[[Floats], Floats | None]) -> bool:
+    """Greedy wherever `explore` gives no move."""
     obs = plant.reset()[0]
-    learner.begin(np.concatenate([obs, action := act(obs)]))
+    if (action := explore(obs)) is None:
+        action = greedy(learner.posterior, obs)
+    learner.begin(np.concatenate([obs, action]))
     while True:
         obs, reward, terminated, truncated, _ = plant.step(action)
-        learner.step(reward, np.concatenate([obs, action := act(obs)]), terminated)
+        action = action if terminated else explore(obs)
+        if action is None:
+            action = learner.step_greedily(reward, obs)
+        else:
+            learner.step(reward, np.concatenate([obs, action]), terminated)
         if terminated or truncated:
             return terminated
 
@@ -80,7 +87,7 @@ def controlled(settings: Mapping[str, Any], episodes: int, seed: int) -> Result:
 def state_at(posterior: Posterior, obs: Floats) -> Floats:
     """The maze hides nothing, so any columns for an estimate hold their usual values."""
     prior = posterior.prior
-    return embed(prior, np.concatenate([obs, prior.centre[2 : prior.state_dim]]))
+    return np.concatenate([obs, prior.centre[2 : prior.state_dim]])
 
 
 def greedy(posterior: Posterior, obs: Floats) -> Floats:

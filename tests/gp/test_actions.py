@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from exod.learning.gp import exploration, greedy
-from exod.learning.gp.prior import embed, isotropic
+from exod.learning.gp.prior import isotropic
 from exod.numeric.random import generator
 from tests.gp.batch import random_episodes, trained
 
@@ -39,7 +39,7 @@ def test_directions(seed):
     learner, state = on_directions(seed)
     posterior, rng = learner.posterior, np.random.default_rng(0)
     means, variances = values_at(learner, state, CIRCLE)
-    best = greedy.greedy_direction(posterior, embed(learner.prior, state))
+    best = greedy.greedy_direction(posterior, state)
     assert_allclose(best, CIRCLE[means.argmax()], atol=3e-3)
     near = greedy.state_nearness(posterior, state[None])
     assert_allclose(greedy.best_values(posterior, near), means.max(), atol=1e-4)
@@ -73,9 +73,7 @@ def test_listed_actions(seed):
     assert_allclose([belief.mean + 2, belief.covariance.diagonal()], [means, variances], atol=1e-9)
 
     allowed = np.arange(len(LEVELS)) != means.argmax()
-    index, action = greedy.greedy_action(
-        posterior, embed(learner.prior, state), allowed, np.zeros((0, 1)), generator(0)
-    )
+    index, action = greedy.greedy_action(posterior, state, allowed, np.zeros((0, 1)), generator(0))
     assert index == means.argsort()[-2]
     assert action == LEVELS[index]
     near = greedy.state_nearness(posterior, state[None])
@@ -91,7 +89,7 @@ def test_sampling_finds_the_best_of_a_range(seed):
     learner, state = on_levels(seed)
     means, _ = values_at(learner, state, np.linspace(0, 1, 500))
     index, action = greedy.greedy_action(
-        learner.posterior, embed(learner.prior, state), ANY, np.array([[0.0], [1.0]]), generator(0)
+        learner.posterior, state, ANY, np.array([[0.0], [1.0]]), generator(0)
     )
     assert index == -1
     assert 0 <= action[0] <= 1

@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from exod.learning.gp.gptd import absorb, new_trace
-from exod.learning.gp.posterior import features, moments
-from exod.learning.gp.prior import embed, isotropic
+from exod.learning.gp.greedy import appraise
+from exod.learning.gp.prior import isotropic
 from exod.learning.gp.regression import Regression, with_dictionary
 from exod.learning.gp.segments import discounted_sums
 from tests.gp.batch import batch_posterior, paper_kernel, random_episodes, trained
@@ -70,11 +70,11 @@ def test_a_refit_and_table_1_agree_on_one_dictionary():
     online, batch = (
         with_dictionary(prior, points, 30, 1e-3, np.random.default_rng(0)) for _ in range(2)
     )
-    absorb(online, new_trace(online, 1e-3), embed(prior, points), rewards, discounts)
+    absorb(online, new_trace(online, 1e-3), points, rewards, discounts)
     regression = Regression(batch, points)
     regression.fit(returns)
     assert online.size[0] == 30
     assert_allclose(online.alpha, batch.alpha, rtol=0, atol=1e-9)
-    for query in embed(prior, rng.random((9, 2))):
-        found = [moments(each, features(each, query)) for each in (online, regression.posterior)]
+    for query in rng.random((9, 2)):
+        found = [appraise(each, query, query[:0]) for each in (online, regression.posterior)]
         assert_allclose(*found, rtol=0, atol=1e-9)

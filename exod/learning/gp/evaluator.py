@@ -4,7 +4,6 @@ import numpy as np
 
 from exod.config import Settings
 from exod.learning.gp.greedy import appraise_states
-from exod.learning.gp.prior import embed
 from exod.learning.gp.values import Values
 from exod.learning.learner import Critic, Task
 from exod.learning.memory import Memory
@@ -21,7 +20,7 @@ class Evaluator(Critic):
         if (posterior := self.values.posterior) is None:
             values[:] = np.nan
         else:
-            appraise_states(posterior, embed(posterior.prior, states), values)
+            appraise_states(posterior, states, values)
 
     def learn(self, memory: Memory, fresh: int) -> None:
         self.values.learn(memory, fresh)

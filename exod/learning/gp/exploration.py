@@ -24,7 +24,7 @@ def belief_at(posterior: Posterior, state: Floats) -> Belief:
     size, prior = posterior.size[0], posterior.prior
     near = state_nearness(posterior, state[None])
     phi = (posterior.table[:, :size] * near) @ posterior.whitener[:size, :size].T
-    lower = posterior.covariance[:size, :size]
+    lower = np.tril(posterior.covariance[:size, :size])
     half = phi @ lower @ phi.T
     learned = half + half.T - (phi * (lower.diagonal() + prior.variance)) @ phi.T
     return Belief(all_scores(posterior, near)[0], prior_covariance(posterior) + learned)

@@ -15,14 +15,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from exod.learning.gp.greedy import appraise, greedy_direction, joined
 from exod.learning.gp.posterior import (
     Posterior,
     add_scaled,
     admit,
     dot,
     empty_posterior,
-    features,
-    moments,
     unwhiten,
 )
 from exod.learning.gp.prior import Prior, embed
@@ -52,10 +51,12 @@ def new_trace(posterior: Posterior, novelty: float, white_noise: bool = False) -
 
 @kernel
 def begin(posterior: Posterior, trace: Trace, point: Floats) -> None:
-    """Start a trajectory at an embedded point."""
-    for index, value in enumerate(admit(posterior, point, trace.novelty)):
+    """Start a trajectory at `point`."""
+    for index, value in enumerate(
+        admit(posterior, embed(posterior.prior, point, 0), trace.novelty)
+    ):
         trace.phi[index] = value
-    trace.carried[:] = 0.0
+    trace.carried[ERROR] = trace.carried[PULL] = trace.carried[EXPLAINED] = 0.0
 
 
 @kernel
@@ -63,7 +64,7 @@ def advance(
     posterior: Posterior, trace: Trace, reward: float, discount: float, point: Floats
 ) -> None:
     """Take one step to `point`. A discount of zero ends the trajectory, and ignores the point."""
-    phi = admit(posterior, point, trace.novelty) if discount else np.zeros(len(trace.phi))
+    phi = admit(posterior, embed(posterior.prior, point, 0), trace.novelty if discount else np.inf)
     size, prior, carried, gain = posterior.size[0], posterior.prior, trace.carried, trace.gain
     change = np.empty(size)
     for index in range(size):
@@ -86,22 +87,33 @@ def advance(
 
 
 @kernel
+def advance_greedily(
+    posterior: Posterior, trace: Trace, reward: float, discount: float, state: Floats
+) -> Floats:
+    direction = greedy_direction(posterior, state)
+    advance(posterior, trace, reward, discount, joined(state, direction))
+    return direction
+
+
+@kernel
 def add_symmetric_product(target: Floats, lower: Floats, vector: Floats) -> None:
     for row in range(len(vector)):
-        entries, factor, total = lower[row], vector[row], 0.0
+        factor, total = vector[row], 0.0
         for column in range(row):
-            total += entries[column] * vector[column]
-            target[column] += entries[column] * factor
-        target[row] += total + entries[row] * factor
+            total += lower[row, column] * vector[column]
+            target[column] += lower[row, column] * factor
+        target[row] += total + lower[row, row] * factor
 
 
 @kernel
 def condition(posterior: Posterior, gain: Floats, error: float, spread: float) -> None:
-    size = posterior.size[0]
+    size, covariance = posterior.size[0], posterior.covariance
     add_scaled(posterior.weights, error / spread, gain, size)
     unwhiten(posterior.whitener, size, error / spread, gain, posterior.alpha)
     for row in range(size):
-        add_scaled(posterior.covariance[row], -gain[row] / spread, gain, row + 1)
+        share = gain[row] / spread
+        for column in range(row + 1):
+            covariance[row, column] -= share * gain[column]
 
 
 @kernel
@@ -140,12 +152,17 @@ class GPTD:
         return int(self.posterior.size[0])
 
     def begin(self, point: Floats) -> None:
-        begin(self.posterior, self.trace, embed(self.prior, point))
+        begin(self.posterior, self.trace, point)
 
     def step(self, reward: float, point: Floats, terminated: bool = False) -> None:
         discount = 0.0 if terminated else self.discount
-        advance(self.posterior, self.trace, float(reward), discount, embed(self.prior, point))
+        advance(self.posterior, self.trace, float(reward), discount, point)
+
+    def step_greedily(self, reward: float, state: Floats) -> Floats:
+        """Step to `state` and its greedy direction, which is returned."""
+        return advance_greedily(self.posterior, self.trace, float(reward), self.discount, state)
 
     def value(self, point: Floats) -> tuple[float, float]:
         """The posterior mean and variance."""
-        return moments(self.posterior, features(self.posterior, embed(self.prior, point)))
+        mean, deviation = appraise(self.posterior, point, point[:0])
+        return mean, deviation**2

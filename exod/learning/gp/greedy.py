@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from exod.learning.gp.posterior import Posterior, dot, features, moments, nearness
-from exod.learning.gp.prior import embed, gaussian
+from exod.learning.gp.prior import embed, embed_rows, gaussian
 from exod.learning.learner import ACTION, AT_RANDOM, CHANCE, INDEX, VALUE, VALUE_STD
 from exod.numeric.arrays import Bools, Floats
 from exod.numeric.compile import kernel
@@ -17,8 +17,8 @@ SHRINKAGE = 0.85
 
 @kernel
 def weighted_nearness(posterior: Posterior, state: Floats) -> Floats:
-    """The paper's β: each point's weight times its nearness to the embedded state."""
-    beta = nearness(posterior.points, posterior.size[0], state)
+    """The paper's β: each point's weight times its nearness to the state."""
+    beta = nearness(posterior.points, posterior.size[0], embed(posterior.prior, state, 0))
     for index in range(len(beta)):
         beta[index] *= posterior.alpha[index]
     return beta
@@ -54,10 +54,11 @@ def refine(
     posterior: Posterior, beta: Floats, bounds: Floats, rng: Generator, action: Floats
 ) -> None:
     """Improve `action` within `bounds` (low, high) by samples in a shrinking neighbourhood."""
-    actions = posterior.points[posterior.prior.state_dim :]
+    prior = posterior.prior
+    actions = posterior.points[prior.state_dim :]
     trial, highest, radius = action.copy(), -np.inf, 0.15
     for _ in range(REFINEMENTS):
-        alike = nearness(actions, len(beta), embedded_action(posterior, trial))
+        alike = nearness(actions, len(beta), embed(prior, trial, prior.state_dim))
         score = dot(alike, beta, len(beta))
         for part in range(len(action)):
             if score > highest:
@@ -65,15 +66,6 @@ def refine(
             low, high = bounds[0, part], bounds[1, part]
             trial[part] = min(max(action[part] + radius * (high - low) * normal(rng), low), high)
         highest, radius = max(highest, score), radius * SHRINKAGE
-
-
-@kernel
-def embedded_action(posterior: Posterior, action: Floats) -> Floats:
-    prior, embedded = posterior.prior, np.empty(len(action))
-    for part, value in enumerate(action):
-        column = prior.state_dim + part
-        embedded[part] = (value - prior.centre[column]) * prior.metric[column, column]
-    return embedded
 
 
 @kernel
@@ -96,13 +88,17 @@ def greedy_action(
 
 
 @kernel
-def appraise(posterior: Posterior, state: Floats, action: Floats) -> tuple[float, float]:
-    """The mean and standard deviation of the value of an action at an embedded state."""
+def joined(state: Floats, action: Floats) -> Floats:
     point = np.empty(len(state) + len(action))
-    for part, value in enumerate(state):
-        point[part] = value
-    for part, value in enumerate(embedded_action(posterior, action)):
-        point[len(state) + part] = value
+    for part in range(len(point)):
+        point[part] = state[part] if part < len(state) else action[part - len(state)]
+    return point
+
+
+@kernel
+def appraise(posterior: Posterior, state: Floats, action: Floats) -> tuple[float, float]:
+    """The mean and standard deviation of the value of an action at a state."""
+    point = embed(posterior.prior, joined(state, action), 0)
     mean, variance = moments(posterior, features(posterior, point))
     return mean, math.sqrt(variance)
 
@@ -138,9 +134,9 @@ def act_greedily(
 
 
 def state_nearness(posterior: Posterior, states: Floats) -> Floats:
-    """(states, dictionary): the state kernel, for states in the plant's units."""
+    """(states, dictionary): the state kernel."""
     points = posterior.points[: posterior.prior.state_dim, : posterior.size[0]]
-    return gaussian(embed(posterior.prior, states), points.T)
+    return gaussian(embed_rows(posterior.prior, states, 0), points.T)
 
 
 def all_scores(posterior: Posterior, near: Floats) -> Floats:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exod.learning.gp.prior import Prior, embed
+from exod.learning.gp.prior import Prior, embed_rows
 from exod.numeric.arrays import Floats, Ints
 from exod.numeric.compile import kernel
 
@@ -24,7 +24,7 @@ class Posterior(NamedTuple):
     points: Floats  # (dim, capacity), embedded
     whitener: Floats  # (capacity, capacity): L⁻¹
     weights: Floats  # (capacity,): the mean of w
-    covariance: Floats  # (capacity, capacity): the lower triangle of S
+    covariance: Floats  # (capacity, capacity): S; only its lower triangle counts
     alpha: Floats  # (capacity,): L⁻ᵀw, the weights on k̃
     options: Floats  # the prior's, embedded
     table: Floats  # (scores, capacity): the action kernel between each score and each point
@@ -40,7 +40,7 @@ def empty_posterior(prior: Prior, capacity: int) -> Posterior:
         weights=np.zeros(capacity),
         covariance=prior.variance * np.eye(capacity),
         alpha=np.zeros(capacity),
-        options=embed(prior, prior.options, prior.state_dim),
+        options=embed_rows(prior, prior.options, prior.state_dim),
         table=np.zeros((count or 1 + action_dim, capacity)),
     )
 
@@ -50,6 +50,15 @@ def dot(first: Floats, second: Floats, count: int) -> float:
     total = 0.0
     for index in range(count):
         total += first[index] * second[index]
+    return total
+
+
+@kernel
+def row_dot(lower: Floats, row: int, vector: Floats) -> float:
+    """Up to the diagonal. Triangles are indexed, as a view of each row costs as much again."""
+    total = 0.0
+    for column in range(row + 1):
+        total += lower[row, column] * vector[column]
     return total
 
 
@@ -96,7 +105,7 @@ def along(table: Floats, near: Floats, direction: Floats) -> Floats:
 def whiten(whitener: Floats, alike: Floats) -> Floats:
     phi = np.zeros(len(whitener))
     for row in range(len(alike)):
-        phi[row] = dot(whitener[row], alike, row + 1)
+        phi[row] = row_dot(whitener, row, alike)
     return phi
 
 
@@ -104,7 +113,9 @@ def whiten(whitener: Floats, alike: Floats) -> Floats:
 def unwhiten(whitener: Floats, size: int, factor: float, vector: Floats, target: Floats) -> None:
     """Add factor·L⁻ᵀ·vector to `target`."""
     for row in range(size):
-        add_scaled(target, factor * vector[row], whitener[row], row + 1)
+        share = factor * vector[row]
+        for column in range(row + 1):
+            target[column] += share * whitener[row, column]
 
 
 @kernel
@@ -148,6 +159,6 @@ def moments(posterior: Posterior, phi: Floats) -> tuple[float, float]:
     variance = prior.variance * (1.0 - dot(phi, phi, size))
     for row in range(size):
         variance += phi[row] * (
-            2.0 * dot(covariance[row], phi, row) + covariance[row, row] * phi[row]
+            2.0 * row_dot(covariance, row, phi) - covariance[row, row] * phi[row]
         )
     return prior.mean + dot(posterior.weights, phi, size), max(variance, 0.0)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from exod.numeric.arrays import Floats
+from exod.numeric.compile import kernel
 
 # Far enough to be unlike everything, and near enough that squares keep their digits.
 FAR = 1e3
@@ -34,10 +35,26 @@ def isotropic(
     return Prior(np.zeros(len(metric)), metric, state_dim, options, variance=variance, noise=noise)
 
 
-def embed(prior: Prior, values: Floats, start: int = 0) -> Floats:
-    """Points or states in the kernel's coordinates; or actions, if `start` is `state_dim`."""
-    block = slice(start, start + values.shape[-1])
-    return np.clip((values - prior.centre[block]) @ prior.metric[block, block], -FAR, FAR)
+@kernel
+def embed(prior: Prior, values: Floats, start: int) -> Floats:
+    """A point or state in the kernel's coordinates; or an action, if `start` is `state_dim`."""
+    embedded = np.zeros(len(values))
+    for row, value in enumerate(values):
+        offset, weights = value - prior.centre[start + row], prior.metric[start + row, start:]
+        for column in range(len(values)):
+            embedded[column] += offset * weights[column]
+    for column, value in enumerate(embedded):
+        embedded[column] = min(max(value, -FAR), FAR)
+    return embedded
+
+
+@kernel
+def embed_rows(prior: Prior, rows: Floats, start: int) -> Floats:
+    embedded = np.empty(rows.shape)
+    for row in range(len(rows)):
+        for column, value in enumerate(embed(prior, rows[row], start)):
+            embedded[row, column] = value
+    return embedded
 
 
 def smooth_dim(prior: Prior) -> int:

@@ -6,7 +6,7 @@ import numpy as np
 
 from exod.learning.gp.greedy import best_values, state_nearness
 from exod.learning.gp.posterior import Posterior, admit, empty_posterior
-from exod.learning.gp.prior import Prior, correlations, embed
+from exod.learning.gp.prior import Prior, correlations, embed_rows
 from exod.learning.gp.scales import positive_inverse
 from exod.learning.gp.segments import Segments
 from exod.numeric.arrays import Floats
@@ -29,7 +29,7 @@ def with_dictionary(
 ) -> Posterior:
     """The threshold falls to `novelty`, so a full dictionary has gone for breadth before detail."""
     posterior = empty_posterior(prior, capacity)
-    candidates = embed(prior, points[rng.integers(len(points), size=CANDIDATES)])
+    candidates = embed_rows(prior, points[rng.integers(len(points), size=CANDIDATES)], 0)
     admit_each(posterior, candidates, np.geomspace(0.5, novelty, CANDIDATES))
     return posterior
 
@@ -41,14 +41,14 @@ class Regression:
         self.posterior, self.size = posterior, int(posterior.size[0])
         prior, dictionary = posterior.prior, posterior.points[:, : self.size].T
         self.whitener = posterior.whitener[: self.size, : self.size]
-        self.alike = correlations(prior, embed(prior, points), dictionary)
+        self.alike = correlations(prior, embed_rows(prior, points, 0), dictionary)
         self.gram = self.whitener @ (self.alike.T @ self.alike) @ self.whitener.T
         self.assume_noise(prior.noise)
 
     def assume_noise(self, noise: float) -> None:
         ratio = noise / self.posterior.prior.variance
         self.inverse = positive_inverse(self.gram + ratio * np.eye(self.size))
-        self.posterior.covariance[: self.size, : self.size] = noise * np.tril(self.inverse)
+        self.posterior.covariance[: self.size, : self.size] = noise * self.inverse
         self._change_prior(noise=noise)
 
     def fit(self, targets: Floats) -> None:

@@ -6,7 +6,6 @@ from exod.config import Settings
 from exod.learning.gp.exploration import belief_at, probing_direction, probing_option
 from exod.learning.gp.greedy import act_greedily
 from exod.learning.gp.posterior import Posterior
-from exod.learning.gp.prior import embed
 from exod.learning.gp.values import Values
 from exod.learning.learner import ACTION, AT_RANDOM, CHANCE, INDEX, Learner, Task
 from exod.learning.memory import Memory
@@ -55,8 +54,7 @@ class GPSarsa(Learner):
         self.random.act(states, allowed, choices)
         if (posterior := self.values.posterior) is None:
             return
-        embedded = embed(posterior.prior, states)
-        act_greedily(posterior, embedded, allowed, self.bounds, chance, self.rng, choices)
+        act_greedily(posterior, states, allowed, self.bounds, chance, self.rng, choices)
         if self._probes:
             for row in np.flatnonzero(choices[:, AT_RANDOM]):
                 self._probe(posterior, states[row], allowed[row], choices[row])

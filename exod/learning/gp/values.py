@@ -13,7 +13,7 @@ from exod.learning.actions import ActionSet
 from exod.learning.gp.gptd import absorb, new_trace
 from exod.learning.gp.greedy import best_values, state_nearness
 from exod.learning.gp.posterior import Posterior
-from exod.learning.gp.prior import Prior, embed
+from exod.learning.gp.prior import Prior
 from exod.learning.gp.regression import regress, with_dictionary
 from exod.learning.gp.scales import fit_scales
 from exod.learning.gp.segments import Reader, Segments
@@ -94,7 +94,7 @@ class Values(Saved):
     def _absorb(self, posterior: Posterior, segments: Segments) -> None:
         rewards = segments.rewards(self._guess(segments, segments.next_state, segments.allowed))
         trace = new_trace(posterior, self.settings.gp_novelty)
-        absorb(posterior, trace, embed(posterior.prior, segments.points), rewards, segments.carry)
+        absorb(posterior, trace, segments.points, rewards, segments.carry)
 
     def _guess(self, segments: Segments, states: Floats, allowed: Bools | bool = True) -> Floats:
         """The present value of `states`; at first, that of the mean reward for ever."""
