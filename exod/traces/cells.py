@@ -40,9 +40,8 @@ class Cells:
 
     def from_text(self, chunk: pl.DataFrame, name: str) -> pl.Series:
         cells = chunk[name].cast(pl.String)
-        plain = cells.cast(pl.Float64, strict=False)
         mark = self.decimal or self.marks.get(name)
-        if mark == "." and plain.null_count() == cells.null_count():
+        if (plain := plain_numbers(cells, mark)) is not None:
             return plain
         cells = tidied(cells)
         mark = mark or self.find_mark(chunk, name, cells)
@@ -68,6 +67,15 @@ class Cells:
             raise self.table.refuse(chunk[ROW][commas[0]], name, f"{problem}; give --decimal")
         self.marks[name] = mark or "."
         return self.marks[name]
+
+
+def plain_numbers(cells: pl.Series, mark: str | None) -> pl.Series | None:
+    """The quick way, if each cell is a bare number. While `mark` is unknown, it must be whole."""
+    if mark != "." and cells.str.contains(".", literal=True).any():
+        return None
+    text = cells.str.replace(",", ".", literal=True) if mark == "," else cells
+    values = text.cast(pl.Float64, strict=False)
+    return values if values.null_count() == cells.null_count() else None
 
 
 def tidied(cells: pl.Series) -> pl.Series:
