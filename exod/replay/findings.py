@@ -9,7 +9,9 @@ from exod.numeric.transitions import COUNT, DRIFT
 from exod.replay.digest import Digest
 from exod.replay.fit import Map
 from exod.replay.outline import Outline
+from exod.replay.rival import lag_explains
 from exod.traces.chain import Counts
+from exod.traces.rows import joined
 
 
 class Effect(NamedTuple):
@@ -49,6 +51,7 @@ class Findings:
     columns: dict[str, list[str]]
     notes: list[str]
     drift: bool  # in hindsight
+    may_be_lag: bool  # the plant's slow response to its actions would explain it as well
     hidden: int
     first_estimate: int | None  # a step; where the estimate's meaning has changed, the last such
     first_drift: int | None
@@ -70,6 +73,7 @@ def find(digest: Digest) -> Findings:
     trace, final = played.trace, played.controller.tracker.prior()
     hidden = int(final[COUNT])
     error, blind_error = mean("error"), mean("blind_error")
+    acting = effects(digest, hidden)
     return Findings(
         name=trace.name,
         counts=trace.counts,
@@ -77,12 +81,13 @@ def find(digest: Digest) -> Findings:
         columns=trace.roles.filled(),
         notes=trace.notes,
         drift=bool(hidden and (final[DRIFT] or mean("smoothed_drift"))),
+        may_be_lag=bool(acting) and is_lag(digest, acting[0]),
         hidden=hidden,
         first_estimate=digest.first_estimate,
         first_drift=digest.first_drift,
         drift_share=mean("drift"),
         error_cut=1 - error / blind_error if hidden and error and blind_error else None,
-        effects=effects(digest, hidden),
+        effects=acting,
         swing=swing(trace.streams, digest.outlines) if hidden else None,
         comparisons=[
             Comparison(name, causal.map(), smoothed.map())
@@ -111,6 +116,11 @@ def effects(digest: Digest, hidden: int) -> list[Effect]:
         ratios = sizes / np.maximum(controller.tracker.noise_std, np.finfo(np.float32).tiny)
         found += map(Effect, names, [index] * len(names), sizes.tolist(), ratios.tolist())
     return sorted(found, key=lambda effect: -effect.to_noise)
+
+
+def is_lag(digest: Digest, effect: Effect) -> bool:
+    observed = digest.played.trace.roles.obs.index(effect.observed)
+    return lag_explains(digest.played.controller.tracker, joined(digest.opening), observed)
 
 
 def swing(names: list[str], outlines: dict[int, Outline]) -> Swing | None:

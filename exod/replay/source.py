@@ -142,7 +142,8 @@ def learns(trace: Trace, recipe: Recipe) -> bool:
             trace.notes.append("With no rewards, the saved model can track but has no policy yet.")
         return True
     if not can_learn:
-        trace.notes.append("To say what it would have done, exod needs --action and --reward.")
+        lacking = "a reward (--reward)" if trace.roles.action else "actions and a reward"
+        trace.notes.append(f"To say what it would have done, exod needs {lacking}.")
     elif counts.transitions > LEARNED_BY_DEFAULT:
         trace.notes.append(
             "This long log was only tracked; --learn adds what exod would have done."

@@ -12,6 +12,7 @@ STYLE: dict[Any, Any] = {
     "axes.spines.right": False,
     "axes.edgecolor": GREY,
     "axes.grid": True,
+    "axes.axisbelow": True,
     "axes.xmargin": 0,
     "axes.formatter.useoffset": False,
     "grid.color": "#eceef1",

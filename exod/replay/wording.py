@@ -34,6 +34,8 @@ def counted(count: int, noun: str) -> str:
 
 
 def verdict(findings: Findings) -> str:
+    if findings.drift and findings.may_be_lag:
+        return "No clear drift: something unmeasured moves, but it may be the plant's own lag."
     if findings.drift:
         causes = counted(findings.hidden, "hidden variable")
         return f"Drift found: {causes} changed how the plant responds."
@@ -44,6 +46,11 @@ def verdict(findings: Findings) -> str:
 
 def drift_evidence(findings: Findings, dated: bool) -> Iterator[str]:
     most = findings.effects[0]
+    if findings.may_be_lag:
+        yield (
+            "A fixed model that remembers recent actions predicts about as well, so the log does "
+            "not prove an outside cause. Actions that vary more, or at random, would settle it."
+        )
     affected = dict.fromkeys(
         e.observed for e in findings.effects if e.to_noise >= most.to_noise / 3
     )
@@ -51,7 +58,7 @@ def drift_evidence(findings: Findings, dated: bool) -> Iterator[str]:
         f"It acts mostly on {listed(affected, 5)}: a usual change in it moves one step of "
         f"{listed([most.observed])} by {most.size:.3g}, or {most.to_noise:.1f} times the noise."
     )
-    if (cut := findings.error_cut) is not None:
+    if (cut := findings.error_cut) is not None and not findings.may_be_lag:
         change = "cuts" if cut >= 0 else "raises"
         yield f"Knowing it {change} the squared error of one-step predictions by {abs(cut):.0%}."
     if swing := findings.swing:

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from exod.storage.transfer import load_controller
 
 from exod.control.controller import Controller
+from exod.storage.transfer import load_controller
 from exod.traces import table
 from tests.replay.runs import COLUMNS, drifting
 
