@@ -1,6 +1,8 @@
 """The final model's view of the whole log, a window at a time."""
 
+from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -21,9 +23,21 @@ from exod.replay.play import Played
 from exod.traces.chain import links
 from exod.traces.rows import Rows, joined, take
 from exod.traces.spool import Spool
+from exod.tracking.tracker import Tracker
 
 MARGIN = 2_000  # steps of each stream on either side, by which the smoother has forgotten its edge
+THREADS = 2
 MARGIN_CELLS = 1 << 21
+
+
+class Window(NamedTuple):
+    """One chunk's transitions between their neighbours. The other fields are the chunk's own."""
+
+    rows: Rows
+    middle: slice
+    step: Ints
+    decisions: Decisions
+    logged: Decisions | None
 
 
 class Stretch(NamedTuple):
@@ -38,7 +52,18 @@ class Stretch(NamedTuple):
 
 
 def stretches(played: Played) -> Iterator[Stretch]:
-    chunks, tracker = played.trace.transitions, played.controller.tracker
+    """In order. Windows are independent and kernels free the GIL, so several are done at once."""
+    with ThreadPoolExecutor(THREADS) as pool:
+        under_way: deque[Future[Stretch]] = deque()
+        for window in windows(played):
+            under_way.append(pool.submit(looked_back, played.controller.tracker, window))
+            if len(under_way) > THREADS:
+                yield under_way.popleft().result()
+        yield from (future.result() for future in under_way)
+
+
+def windows(played: Played) -> Iterator[Window]:
+    chunks = played.trace.transitions
     width = 2 * played.controller.obs_dim + 16
     margin = min(MARGIN * len(played.trace.streams), MARGIN_CELLS // width)
     step = 0
@@ -46,17 +71,23 @@ def stretches(played: Played) -> Iterator[Stretch]:
         earlier = nearest(chunks, range(index - 1, -1, -1), margin)
         later = nearest(chunks, range(index + 1, len(chunks)), margin)
         start, count = sum(len(part.row) for part in earlier), len(rows.row)
-        window = as_transitions(joined([*reversed(earlier), rows, *later]))
-        smoothed = tracker.retrack(window, smooth=True)[start : start + count]
-        decisions = played.decisions[index]
-        scored = decisions.estimates
-        if (warming_up := scored[:, ONLINE] == 0).any():
-            causal = tracker.retrack(window)[start : start + count]
-            scored = np.where(warming_up[:, None], causal, scored)
-        logged = played.logged[index] if played.logged else None
-        steps = np.arange(step, step + count)
-        yield Stretch(steps, rows, decisions, smoothed, scored[:, [ERROR, BLIND_ERROR]], logged)
+        yield Window(
+            joined([*reversed(earlier), rows, *later]),
+            slice(start, start + count),
+            np.arange(step, step + count),
+            played.decisions[index],
+            played.logged[index] if played.logged else None,
+        )
         step += count
+
+
+def looked_back(tracker: Tracker, window: Window) -> Stretch:
+    run, middle, scored = as_transitions(window.rows), window.middle, window.decisions.estimates
+    smoothed = tracker.retrack(run, smooth=True)[middle]
+    if (warming_up := scored[:, ONLINE] == 0).any():
+        scored = np.where(warming_up[:, None], tracker.retrack(run)[middle], scored)
+    rows, errors = take(window.rows, middle), scored[:, [ERROR, BLIND_ERROR]]
+    return Stretch(window.step, rows, window.decisions, smoothed, errors, window.logged)
 
 
 def nearest(chunks: Spool[Rows], indices: range, count: int) -> list[Rows]:

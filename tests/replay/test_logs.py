@@ -162,3 +162,14 @@ def test_wrong_input_gets_one_line_and_loses_nothing(exod, arguments, message):
     assert message in complaint and complaint.count("\n") == 1
     assert [path.name for path in Path().iterdir()] == ["log.csv"]
     assert len(pl.read_csv("log.csv")) == 50
+
+
+def test_a_plants_own_lag_is_not_called_drift(exod):
+    rng = np.random.default_rng(0)
+    power = np.repeat(rng.uniform(0, 100, 8), 100)
+    element, sensor = np.zeros((2, 800))
+    for t in range(799):
+        element[t + 1] = element[t] + (power[t] - element[t]) / 20
+        sensor[t + 1] = sensor[t] + (element[t] - sensor[t]) / 80 + rng.normal(0, 0.02)
+    pl.DataFrame({"obs": sensor, "action": power}).write_csv("log.csv")
+    assert exod("replay", "log.csv").startswith("No ")

@@ -134,5 +134,9 @@ def command(
                 source.replay(log, layout, recipe, stage), outputs, stage
             )
         written = "".join(f"\nWrote {path}" for path in outputs if path)
-        summary = json.dumps(findings.as_plain(found)) if as_json else f"{account.text()}{written}"
+        summary = (
+            json.dumps({"verdict": account.verdict} | findings.as_plain(found))
+            if as_json
+            else f"{account.text()}{written}"
+        )
     print(summary)
