@@ -15,7 +15,7 @@ from exod.traces.rows import Rows
 from exod.tracking.tracker import Tracker
 
 MEMORIES = (2.0, 6.0, 18.0, 54.0)  # in steps
-ROWS_PER_WEIGHT = 8
+ROWS_PER_WEIGHT = 5
 EXPLAINED = 0.8
 
 
@@ -34,13 +34,10 @@ def lag_explains(tracker: Tracker, rows: Rows, observed: int) -> bool:
     return bool(without - with_lag > max(EXPLAINED * (without - tracked), 0.05 * without))
 
 
-def faded(values: Floats, rate: float) -> Floats:
-    """Exponential means of each column."""
-    return (
-        pl.DataFrame(values - values[0])
-        .select(pl.all().ewm_mean(alpha=rate, adjust=False))
-        .to_numpy()
-    )
+def faded(actions: Floats, rate: float) -> Floats:
+    """Exponential means of the actions, and what is left of the unknown ones before the log."""
+    means = pl.DataFrame(actions).select(pl.all().ewm_mean(alpha=rate, adjust=False))
+    return np.column_stack([means.to_numpy(), (1 - rate) ** np.arange(len(actions))])
 
 
 def residual_variance(inputs: Floats, target: Floats) -> float:
