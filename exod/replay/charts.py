@@ -41,6 +41,7 @@ class Canvas:
             self.axes.xaxis.set_major_locator(locator := dates[0]())
             self.axes.xaxis.set_major_formatter(dates[1](locator, show_offset=has_day))
         else:
+            self.axes.ticklabel_format(axis="x", useOffset=True)
             self.axes.set_xlabel("time" if outline.is_timed() else "step", loc="right", labelpad=1)
         self.axes.set_xlim(self.x[0], self.x[-1])
 

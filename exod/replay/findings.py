@@ -50,6 +50,7 @@ class Findings:
     streams: int
     columns: dict[str, list[str]]
     notes: list[str]
+    fitted: bool  # False if the tracker is off, or found nothing to model
     drift: bool  # in hindsight
     may_be_lag: bool  # the plant's slow response to its actions would explain it as well
     hidden: int
@@ -80,6 +81,7 @@ def find(digest: Digest) -> Findings:
         streams=len(trace.streams),
         columns=trace.roles.filled(),
         notes=trace.notes,
+        fitted=played.controller.tracker.fits > 0,
         drift=bool(hidden and (final[DRIFT] or mean("smoothed_drift"))),
         may_be_lag=bool(acting) and is_lag(digest, acting[0]),
         hidden=hidden,

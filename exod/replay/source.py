@@ -12,7 +12,7 @@ from exod.replay.actions import logged_actions
 from exod.replay.export import exported_journal
 from exod.replay.journal import Journal, find_journal, redo, transcribe
 from exod.replay.play import Played, Stages, play
-from exod.replay.wording import breaks, counted
+from exod.replay.wording import breaks, counted, used
 from exod.storage.transfer import load_controller
 from exod.traces import Layout, Trace, read_trace
 from exod.tracking.tracker import MIN_SAMPLES
@@ -155,8 +155,9 @@ def check_length(trace: Trace, least: int) -> None:
     counts = trace.counts
     if counts.transitions < least:
         needed = least + (0 if trace.roles.next_obs else 1)
+        reading = " ".join([used(trace.roles.filled()), *trace.notes])
         raise InputError(
             f"{trace.name} gives {counted(counts.transitions, 'transition')} from "
             f"{counted(counts.rows, 'row')} ({breaks(counts)}); an answer needs at least {least}, "
-            f"which is {needed} unbroken rows. {' '.join(trace.notes)}".strip()
+            f"which is {needed} unbroken rows. {reading}"
         )

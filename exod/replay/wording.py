@@ -8,6 +8,7 @@ from exod.replay.findings import Comparison, Findings, Moment
 from exod.replay.fit import Map
 from exod.traces.chain import Counts
 from exod.traces.names import listed
+from exod.tracking.tracker import MIN_SAMPLES
 
 SHORT_LOG = 1_000
 
@@ -34,6 +35,8 @@ def counted(count: int, noun: str) -> str:
 
 
 def verdict(findings: Findings) -> str:
+    if not findings.fitted:
+        return "No verdict: no model of the plant was fitted."
     if findings.drift and findings.may_be_lag:
         return "No clear drift: something unmeasured moves, but it may be the plant's own lag."
     if findings.drift:
@@ -70,6 +73,9 @@ def drift_evidence(findings: Findings, dated: bool) -> Iterator[str]:
 
 
 def calm_evidence(findings: Findings) -> Iterator[str]:
+    if not findings.fitted:
+        yield f"That takes the tracker, and {MIN_SAMPLES} transitions in which something changes."
+        return
     yield flagged(findings) or "A response that changes predicts it no better than a fixed one."
     if (length := findings.counts.transitions) < SHORT_LOG:
         yield f"With only {counted(length, 'transition')}, weak or slow drift could go unseen."
@@ -139,12 +145,15 @@ def reading(findings: Findings) -> Iterator[str]:
     plants = f" of {counted(findings.streams, 'stream')}" if findings.streams > 1 else ""
     found = counted(counts.transitions, "transition") + plants
     yield f"Read {found} from {counted(counts.rows, 'row')}: {breaks(counts)}."
-    yield "Columns: " + "; ".join(
-        f"--{role.replace('_', '-')} {listed(names, 8)}" for role, names in findings.columns.items()
-    )
+    yield used(findings.columns)
     if 0 < counts.unrewarded < counts.transitions:
         yield f"No reward to learn from in {counted(counts.unrewarded, 'transition')}."
     yield from findings.notes
+
+
+def used(columns: dict[str, list[str]]) -> str:
+    roles = (f"--{role.replace('_', '-')} {listed(names, 8)}" for role, names in columns.items())
+    return f"Columns: {'; '.join(roles)}."
 
 
 def breaks(counts: Counts) -> str:

@@ -25,15 +25,20 @@ class Parquet(Table):
         self.columns = flattened(self.scan.head(SAMPLE_ROWS).collect()).columns
 
     def chunks(self, columns: list[str]) -> Iterator[pl.DataFrame]:
-        rows = self.chunk_rows()
+        stored = enumerate(self.scan.collect_schema())
+        scan = self.scan.select(pl.nth([i for i, name in stored if holds_any(name, columns)]))
+        rows, done = self.chunk_rows(columns), 0
         for start in range(0, self.length, 8 * rows):
             # A slice decodes whole row groups, so slices are longer than chunks.
-            for offset, frame in enumerate(
-                self.scan.slice(start, 8 * rows).collect().iter_slices(rows)
-            ):
-                first = start + offset * rows
-                self.fraction_read = (first + len(frame)) / self.length
-                yield picked(flattened(frame), columns).with_row_index(ROW, first + 1)
+            for frame in scan.slice(start, 8 * rows).collect().iter_slices(rows):
+                self.fraction_read = (done + len(frame)) / self.length
+                yield picked(flattened(frame), columns).with_row_index(ROW, done + 1)
+                done += len(frame)
+
+
+def holds_any(source: str, columns: list[str]) -> bool:
+    """Whether a stored column or array is, or spreads into, one of `columns`."""
+    return any(name == source or name.startswith((f"{source}_", f"{source}.")) for name in columns)
 
 
 class Member(NamedTuple):
@@ -97,12 +102,12 @@ class Npz(Table):
             raise InputError(
                 f"{self.path.name}: {longest!r} has {length:,} rows, but {shortest!r} has {least:,}"
             )
-        rows = self.chunk_rows()
+        rows = self.chunk_rows(columns)
         with ExitStack() as stack:
             sources = [
                 member.pieces(rows)
                 for member in self.members(stack)
-                if any(name.startswith(member.name) for name in columns)
+                if holds_any(member.name, columns)
             ]
             for start in range(0, length, rows):
                 found = {name: cells for s in sources for name, cells in next(s, {}).items()}

@@ -10,7 +10,7 @@ import polars as pl
 
 SPACES = " "  # as a separator: any run of blanks
 SEPARATORS = ("\t", ";", "|", ",")
-NUMBER = re.compile(r"[-+−(]?(\d[\d.,'\s]*|[.,]\d+)([eE][-+]?\d+)?[-)%]?")
+NUMBER = re.compile(r"[-+−(]?(\d([\d.,'\s]*[\d.])?|[.,]\d+)([eE][-+]?\d+)?[-)%]?")
 MOMENT = re.compile(r"\d+[-/.: ](\d+|[A-Za-z]{3,9})[-/.: ]\d.*")
 MISSING = (
     r"(?i)^(|[-+]?(nan|inf|infinity)|n/?a|<na>|nat|null|nil|none|missing|[-–—?]+|#[a-z/0]+[!?]?)$"
@@ -131,10 +131,11 @@ def header_row(rows: list[Line], places: list[int]) -> int | None:
 
 
 def last_heading(rows: list[Line], header: int, start: int, places: list[int]) -> int:
-    """The header, or the last row of units below it."""
+    """The header, or the last row of units below it. A cell such as "about 3" is no unit."""
     for i in range(header + 1, start):
         values, words = tally(rows[i], places)
-        if values >= max(words, 1):
+        spoilt = sum(bool(re.search(r"(^|\s)-?\d+\W?\d*($|\s)", cell)) for cell in rows[i].cells)
+        if max(values, spoilt) >= max(words, 1):
             return i - 1
     return max(header, start - 1)
 

@@ -9,7 +9,7 @@ from exod.errors import InputError
 from exod.traces.cells import Cells
 from exod.traces.names import folded, listed, matches, offer, resolve
 from exod.traces.table import Table
-from exod.traces.times import Times
+from exod.traces.times import Times, mostly_numbers
 
 NONE = "none"
 USUAL_NAMES = {
@@ -122,7 +122,8 @@ def runs_like_time(table: Table, name: str) -> bool:
     try:
         steps = np.diff(Times(Cells(table), name).read(table.sample([name])))
     except InputError:
-        return False
+        # A spoilt cell in a column of numbers is reported when the column is read.
+        return name != "T" and mostly_numbers(table.sample([name])[name])
     rising, falling = (steps > 0).sum(), (steps < 0).sum()
     sizes = np.abs(steps[(steps > 0) | (steps < 0)])
     if not len(sizes) or min(rising, falling) > 0.2 * len(sizes):

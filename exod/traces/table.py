@@ -48,8 +48,8 @@ class Table(ABC):
     def note_cut_off(self, row: int) -> None:
         self.notes["cut"] = f"The last line (row {row}) is cut off, and was left out."
 
-    def chunk_rows(self) -> int:
-        return max(CHUNK_CELLS // len(self.columns), SAMPLE_ROWS)
+    def chunk_rows(self, columns: list[str]) -> int:
+        return max(CHUNK_CELLS // len(columns), SAMPLE_ROWS)
 
 
 class TextTable(Table):

@@ -49,7 +49,7 @@ class Times:
         seconds = parsed(text, self.formats[0])
         for place in np.flatnonzero(np.isnan(seconds) & text.is_not_null().to_numpy())[:1]:
             cell = str(chunk[self.name][int(place)])[:40]
-            problem = f"{cell!r} is not a time like the others; 2024-01-31 14:05:00 always works"
+            problem = f"{cell!r} is not a time like 2024-01-31 14:05:00 (--time none ignores it)"
             raise self.cells.table.refuse(chunk[ROW][int(place)], self.name, problem)
         return seconds
 
@@ -81,7 +81,7 @@ class Times:
 
 
 def mostly_numbers(cells: pl.Series) -> bool:
-    text = cells.str.strip_chars()
+    text = cells.cast(pl.String).str.strip_chars()
     dotted_dates = text.str.contains(r"^\d+\.\d\d?\.\d")
     return 2 * (text.str.contains(f"^{NUMBER.pattern}$") & ~dotted_dates).sum() >= len(cells)
 

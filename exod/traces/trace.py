@@ -14,9 +14,12 @@ from exod.traces.chain import Chain, Counts, Pace, links
 from exod.traces.formats import open_table
 from exod.traces.names import listed, matches, offer, single
 from exod.traces.roles import USUAL_NAMES, Layout, Roles, find_roles
-from exod.traces.rows import RowReader, Rows, take
+from exod.traces.rows import RowReader, Rows, joined, take
 from exod.traces.spool import Spool
 from exod.traces.table import Table, TextTable
+from exod.traces.times import mostly_numbers
+
+GATHERED_BYTES = 6 << 20
 
 
 @dataclass
@@ -39,9 +42,8 @@ def read_trace(
         reader = RowReader(table, trace.roles, layout)
         pace, chunks = oldest_first(read_rows(table, reader, progress))
         joiner = Chain(pace, layout.max_gap, layout.late_reward)
-        for rows in chunks:
-            if len((transitions := joiner.extend(rows)).row):
-                trace.transitions.append(transitions)
+        for transitions in gathered(map(joiner.extend, chunks)):
+            trace.transitions.append(transitions)
     if not joiner.counts.rows and reader.others:
         raise InputError(
             f"no stream is called {layout.only!r}; found {listed(sorted(reader.others))}"
@@ -85,6 +87,20 @@ def oldest_first(chunks: Iterator[Rows]) -> tuple[Pace, Iterable[Rows]]:
     return pace, reversed(held)
 
 
+def gathered(parts: Iterable[Rows]) -> Iterator[Rows]:
+    """Small chunks put together, since hindsight has a cost for each."""
+    held: list[Rows] = []
+    size = 0
+    for part in parts:
+        held.append(part)
+        size += sum(array.nbytes for array in part)
+        if size >= GATHERED_BYTES:
+            yield joined(held)
+            held, size = [], 0
+    if size:
+        yield joined(held)
+
+
 def timing_notes(trace: Trace, pace: Pace) -> Iterator[str]:
     if pace.interval < 0:
         yield "The newest row is first, so the file was read from the bottom up."
@@ -116,8 +132,11 @@ def read_column(path: Path | str, column: str | None = None, decimal: str | None
 
 
 def only_series(table: Table) -> str:
+    if len(table.columns) == 1:
+        return table.columns[0]
     times = {found for name in USUAL_NAMES["time"] for found in matches(name, table.columns)}
-    others = [name for name in table.columns if name not in times] or table.columns
+    first = table.sample(table.columns)
+    others = [name for name in table.columns if name not in times and mostly_numbers(first[name])]
     if len(others) != 1:
         raise InputError(f"say which column of {table.path.name} to use; {offer(table)}")
     return others[0]

@@ -8,7 +8,7 @@ import pytest
 
 from exod.control.controller import Controller
 from exod.storage.transfer import load_controller
-from exod.traces import table
+from exod.traces import table, trace
 from tests.replay.runs import COLUMNS, drifting
 
 
@@ -39,9 +39,10 @@ def test_later_rows_never_change_a_live_estimate(exod):
 
 def test_results_do_not_depend_on_how_the_file_is_cut(exod, monkeypatch):
     drifting().write_parquet("log.parquet")
+    monkeypatch.setattr(trace, "GATHERED_BYTES", 1)
     found = []
     for rows in (10_000, 700):
-        monkeypatch.setattr(table.Table, "chunk_rows", lambda self, rows=rows: rows)
+        monkeypatch.setattr(table.Table, "chunk_rows", lambda *_, rows=rows: rows)
         found.append(
             exod.findings("log.parquet", *COLUMNS, "--truth", "leak", "--out", f"{rows}.csv")
         )

@@ -21,7 +21,7 @@ EVENTS = st.lists(
 @settings(derandomize=True, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck))
 @given(EVENTS, st.integers(1, 20))
 def test_transitions_match_a_row_by_row_reading(tmp_path, monkeypatch, events, chunk):
-    monkeypatch.setattr(table.Table, "chunk_rows", lambda self: chunk)
+    monkeypatch.setattr(table.Table, "chunk_rows", lambda *_: chunk)
     clocks, episodes, rows = [0, 0, 0], [0, 0, 0], []
     for number, (stream, unseen, unacted, restarts, gap) in enumerate([(0, 0, 0, 0, 0), *events]):
         clocks[stream] += 5 if gap else 1

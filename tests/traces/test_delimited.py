@@ -152,6 +152,12 @@ def test_a_lone_series_needs_no_name(tmp_path, text):
     assert read_column(path).tolist() == [1.5, 2.5, 4.5]
 
 
+def test_a_spoilt_first_value_is_not_taken_for_a_unit(tmp_path):
+    (path := tmp_path / "wind.csv").write_text("wind,\nabout 1.5,\n2.5,\n3.5,\n4.5,\n")
+    with pytest.raises(InputError, match="row 2, column 'wind'"):
+        read_column(path)
+
+
 def test_a_series_keeps_its_timing_over_missing_values(tmp_path):
     (path := tmp_path / "wind.csv").write_text("t,ux,uy\n0,1,0\n1,,0\n2,5,0\n")
     np.testing.assert_array_equal(read_column(path, "UX"), [1, 3, 5])

@@ -16,7 +16,7 @@ JSON_LINES = "".join(json.dumps(record) + "\n" for record in RECORDS)
 
 @pytest.fixture(autouse=True)
 def small_chunks(monkeypatch):
-    monkeypatch.setattr(table.Table, "chunk_rows", lambda self: 3)
+    monkeypatch.setattr(table.Table, "chunk_rows", lambda *_: 3)
     monkeypatch.setattr(table, "BLOCK_CHARACTERS", 300)
 
 
