@@ -1,7 +1,8 @@
 """One GPSARSA step at a dictionary of 160, against the paper's Table 1 in plain NumPy.
 
 A step is the greedy direction at a new state, then the update. Both sides get the same
-dictionary and states, and must end with the same values.
+dictionary and states, and must reach the same values. A second table times the whole learner
+inside a Controller, refits included.
 """
 
 import argparse
@@ -10,9 +11,12 @@ import time
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from exod.control.controller import Controller
+from exod.control.loop import run
 from exod.learning.gp.exploration import unit
 from exod.learning.gp.gptd import GPTD
 from exod.learning.gp.prior import isotropic
+from exod_sims import make
 
 LENGTH, VARIANCE, NOISE, OPPOSITE, DISCOUNT, NOVELTY = 0.2, 10.0, 1.0, 0.5, 0.97, 0.01
 PRIOR = isotropic(2, LENGTH, VARIANCE, NOISE, directions=2)._replace(opposite=OPPOSITE)
@@ -71,11 +75,22 @@ def microseconds(learner: Compiled | Plain, states: np.ndarray, rewards: np.ndar
     return (time.process_time() - start) / len(steps) * 1e6
 
 
+def in_controller(steps: int) -> str:
+    plant, clock = make("gale", 100), []
+    settings = {"learner": "gpsarsa", "tracker": "none", "history": 1}
+    controller = Controller(plant.obs_dim, plant.actions, seed=100, settings=settings)
+    run(plant, controller, steps, progress=lambda _: clock.append(time.process_time()))
+    late = np.diff(clock[steps // 2 :])
+    cells = f"{np.median(late) * 1e6:.0f} | {late.mean() * 1e6:.0f} | {late.max() * 1e3:.0f}"
+    return f"| Median step, µs | Mean step, µs | Longest, ms |\n| --- | --- | --- |\n| {cells} |"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--dictionary", type=int, default=160)
     parser.add_argument("--steps", type=int, default=2000, help="in each round")
     parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--controller-steps", type=int, default=20_000, help="half are timed")
     options, rng = parser.parse_args(), np.random.default_rng(100)
     threadpool_limits(1)
     ours = Compiled(options.dictionary, rng)
@@ -89,6 +104,7 @@ def main() -> None:
     fast, slow = np.median(times[1:], axis=0)
     print("| Dictionary | exod, µs a step | NumPy, µs a step | Ratio |\n| --- | --- | --- | --- |")
     print(f"| {options.dictionary} | {fast:.1f} | {slow:.1f} | {slow / fast:.1f}× |")
+    print(f"\n{in_controller(options.controller_steps)}")
 
 
 if __name__ == "__main__":

@@ -72,8 +72,10 @@ def sarsa_episode(plant: Maze, learner: GPTD, explore: Callable[[Floats], Floats
 
 
 def controlled(settings: Mapping[str, Any], episodes: int, seed: int) -> Result:
+    """With no tracker, as in the paper: the maze hides nothing."""
     plant = Maze(seed)
-    controller = Controller(2, plant.actions, seed=seed, settings={**settings, **plant.settings})
+    settings = {"tracker": "none", **settings, **plant.settings}
+    controller = Controller(2, plant.actions, seed=seed, settings=settings)
     for _ in range(episodes):
         action = controller.reset(plant.reset()[0]).action
         while action is not None:
@@ -85,7 +87,7 @@ def controlled(settings: Mapping[str, Any], episodes: int, seed: int) -> Result:
 
 
 def state_at(posterior: Posterior, obs: Floats) -> Floats:
-    """The maze hides nothing, so any columns for an estimate hold their usual values."""
+    """Any columns for an estimate hold their usual values."""
     prior = posterior.prior
     return np.concatenate([obs, prior.centre[2 : prior.state_dim]])
 

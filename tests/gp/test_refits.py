@@ -20,7 +20,7 @@ def test_the_gradient_is_that_of_the_marginal_likelihood():
         embedded = points @ flat[2:].reshape(2, 2)
         gram = paper_kernel(1.0, np.exp(flat[0]), 2)(embedded, embedded)
         likelihood = multivariate_normal(cov=gram + np.exp(flat[1]) * np.eye(20)).logpdf(targets)
-        return (flat[0] ** 2 + flat[2:] @ flat[2:]) / 2 - likelihood
+        return -likelihood
 
     found = gradients(isotropic(2, 1, 1, 1), points, targets, start[2:].reshape(2, 2), start[:2])
     assert_allclose(np.append(*found), approx_fprime(start, loss), atol=1e-4)
@@ -39,6 +39,15 @@ def test_scales_find_the_one_direction_that_matters_in_any_units():
     assert along > 10 * across
     assert constant == 0
     assert prior.noise**0.5 == pytest.approx(3e3, rel=0.2)
+
+
+def test_a_scale_that_has_collapsed_comes_back_when_it_is_needed():
+    rng, logs = np.random.default_rng(0), np.array([0.0, -1.0])
+    points = rng.normal(size=(500, 2))
+    prior = isotropic(2, 1, 1, 1)._replace(metric=np.ones((2, 2)))
+    for _ in range(3):
+        prior = fit_scales(prior, logs, points, np.sin(2 * points @ [1, -1]), rng)
+    assert np.linalg.norm([1, -1] @ prior.metric) > 1
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from exod.numeric.arrays import Floats
 from exod.numeric.compile import kernel
 
 CANDIDATES = 1500
-SWEEPS = 6
+SWEEPS = 10
 MAX_ECHO = 0.995
 
 

@@ -32,14 +32,14 @@ def fit_scales(
     smooth = smooth_dim(prior)
     centre[smooth:], spread[smooth:] = 0.0, 1.0
     varies = spread > 0
-    metric = starting_metric(prior.metric * spread[:, None], varies)
+    free = free_entries(varies, prior.state_dim, smooth)
+    metric = starting_metric(prior.metric * spread[:, None], free)
     metric[smooth:, smooth:] = np.eye(len(metric) - smooth)
     divisor = np.where(varies, spread, np.inf)
     standard = np.clip((points - centre) / divisor, -100.0, 100.0)
     scale = max(float(targets.var()), 1e-18 * float(targets.mean()) ** 2, 1e-100)
-    free = free_entries(varies, prior.state_dim, smooth)
-    metric[:smooth] *= free[:smooth]
-    climb(prior, standard, (targets - targets.mean()) / np.sqrt(scale), metric, free, logs, rng)
+    if targets.var() == scale:  # or else they are all the same, and tell nothing
+        climb(prior, standard, (targets - targets.mean()) / np.sqrt(scale), metric, free, logs, rng)
     variance, noise = (scale * np.exp(logs)).tolist()
     return prior._replace(
         centre=centre, metric=metric / divisor[:, None], variance=variance, noise=noise
@@ -53,10 +53,14 @@ def typical_range(points: Floats) -> tuple[Floats, Floats]:
     return centre, np.where(spread > 1e-12 * np.abs(centre) + 1e-100, spread, 0.0)
 
 
-def starting_metric(metric: Floats, varies: Bools) -> Floats:
-    """The last metric, with a plain scale for each column that has only now begun to vary."""
-    new = np.flatnonzero(varies & ~metric.any(axis=1))
-    metric[new, new] = 1.4 / np.sqrt(max(varies.sum(), 2))
+def plain_metric(free: Bools) -> Floats:
+    """Two typical points are then two length scales apart."""
+    return np.diag(free.diagonal() * np.sqrt(2 / max(free.trace(), 2)))
+
+
+def starting_metric(last: Floats, free: Bools) -> Floats:
+    """The last metric, or the plain one for each column that has only now begun to vary."""
+    metric = np.where(last.any(axis=1, keepdims=True), last * free, plain_metric(free))
     return metric.clip(-MAX_INVERSE_LENGTH, MAX_INVERSE_LENGTH)
 
 
@@ -77,11 +81,15 @@ def climb(
     rng: np.random.Generator,
 ) -> None:
     """Move the `free` entries of `metric`, and the logarithms of variance and noise, by Adam."""
+    plain = plain_metric(free)
     velocity, energy = np.zeros((2, 2 + free.sum()))
     for step in range(STEPS):
         batch = rng.choice(len(points), min(BATCH, len(points)), replace=False)
         by_logs, by_metric = gradients(prior, points[batch], targets[batch], metric, logs)
-        slope = np.concatenate([by_logs, by_metric[free]])
+        # Unit normal priors. At zero a scale has no gradient, so only this pull could revive it.
+        slope = np.concatenate(
+            [by_logs + np.array([logs[0], 0.0]), (by_metric + metric - plain)[free]]
+        )
         velocity += (1 - MOMENTUM) * (slope - velocity)
         energy += (slope**2 - energy) / (step + 1)
         move = STEP_SIZE * (1 - step / STEPS) * velocity / np.sqrt(energy + 1e-9)
@@ -92,7 +100,7 @@ def climb(
 def gradients(
     prior: Prior, points: Floats, targets: Floats, metric: Floats, logs: Floats
 ) -> tuple[Floats, Floats]:
-    """Of ½yᵀK⁻¹y + ½log|K|, plus a unit normal prior on the metric and the log variance."""
+    """Of ½yᵀK⁻¹y + ½log|K|, by `logs` and by `metric`."""
     variance, noise = np.exp(logs)
     embedded = points @ metric
     signal = variance * correlations(prior, embedded, embedded)
@@ -101,8 +109,8 @@ def gradients(
     by_gram = (inverse - np.outer(solved, solved)) / 2
     weighted = by_gram * signal
     by_embedded = 2 * (weighted @ embedded - weighted.sum(axis=1)[:, None] * embedded)
-    by_logs = np.array([weighted.sum() + logs[0], noise * by_gram.trace()])
-    return by_logs, points.T @ by_embedded + metric
+    by_logs = np.array([weighted.sum(), noise * by_gram.trace()])
+    return by_logs, points.T @ by_embedded
 
 
 def positive_inverse(matrix: Floats) -> Floats:

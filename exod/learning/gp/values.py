@@ -77,7 +77,10 @@ class Values(Saved):
 
     def refit(self, memory: Memory) -> None:
         rng, settings = np.random.default_rng([self.seed, self.fits]), self.settings
-        segments = self.reader.segments(memory, self._window(memory, rng))
+        if len(rows := self._window(memory, rng)) < FIRST_FIT:
+            self.seen = len(rows)  # the memory has lost the rest
+            return
+        segments = self.reader.segments(memory, rows)
         returns = segments.returns(self._guess(segments, segments.next_state, segments.allowed))
         targets = returns
         if self.actions is not None:
