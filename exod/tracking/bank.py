@@ -1,6 +1,6 @@
-"""A stream's belief about its hidden values: three Kalman filters that interact (Blom's IMM).
+"""A stream's belief about its hidden values: four Kalman filters that interact (Blom's IMM).
 
-One expects a calmer drift than the fit found, one the same, and one a jump.
+One expects a calmer drift than the fit found, one the same, one a brisker, and one a jump.
 """
 
 import math
@@ -12,25 +12,36 @@ from exod.numeric.compile import kernel
 from exod.numeric.transitions import MAX_HIDDEN
 from exod.tracking.kalman import advance, forget, observe
 
-MODES = 3
+MODES = 4
+FITTED = 1
 # The chance of going from the row's mode to the column's in one step.
-SWITCH = np.array([[0.994, 0.005, 0.001], [0.005, 0.994, 0.001], [0.35, 0.35, 0.3]])
+SWITCH = np.array(
+    [
+        [0.993, 0.005, 0.001, 0.001],
+        [0.005, 0.992, 0.002, 0.001],
+        [0.02, 0.03, 0.949, 0.001],
+        [0.3, 0.3, 0.2, 0.2],
+    ]
+)
 CALMER = 0.03
-JUMP_VARIANCE = 0.3
+BRISKER = 10.0
+BRISK_VARIANCE = 0.005
+JUMP_VARIANCE = 0.5
 # A bank is one belief for each mode, with the mode's probability in a last row.
 BANK_SHAPE = (MODES, 2 + 2 * MAX_HIDDEN, 2 * MAX_HIDDEN)
 
 
 def mode_noises(process: Floats) -> Floats:
-    jump = np.diag(np.tile([JUMP_VARIANCE, 0.0], len(process) // 2))
-    return np.stack([CALMER * process, process, process + jump])
+    levels = np.diag(np.tile([1.0, 0.0], len(process) // 2))
+    brisk = BRISKER * process + BRISK_VARIANCE * levels
+    return np.stack([CALMER * process, process, brisk, process + JUMP_VARIANCE * levels])
 
 
 @kernel
 def clear(bank: Floats, k: int, noises: Floats) -> None:
     for mode in range(MODES):
         forget(bank[mode], k, noises[mode])
-        bank[mode, -1, 0] = SWITCH[1, mode]
+        bank[mode, -1, 0] = SWITCH[FITTED, mode]
 
 
 @kernel

@@ -31,6 +31,7 @@ class Design:
     """Weights have the shape (features, 1 + k, p): W₀, then one Wⱼ for each hidden value."""
 
     def __init__(self, data: Data, terms: Ints, echo: Floats, follows: Bools) -> None:
+        self.data, self.terms, self.follows = data, terms, follows
         self.raw = features_of(data.atoms, terms)
         self.change = data.change.copy()
         self.groups: list[Group] = []
@@ -42,8 +43,11 @@ class Design:
             self.groups.append(Group(outputs, features))
 
     def keep(self, used: Bools) -> None:
-        self.raw = self.raw[:, used]
-        self.groups = [Group(outputs, features[:, used]) for outputs, features in self.groups]
+        self.terms, whole, self.raw = self.terms[used], self.raw, self.raw.compress(used, axis=1)
+        self.groups = [
+            Group(outputs, self.raw if features is whole else features.compress(used, axis=1))
+            for outputs, features in self.groups
+        ]
 
     def effects(self, weights: Floats) -> Floats:
         """(n, 1 + k, p): the usual change, then each hidden value's effect on it."""
@@ -71,4 +75,6 @@ def contract(matrix: Floats, blocks: Floats) -> Floats:
 
 def transform(blocks: Floats, matrix: Floats) -> Floats:
     """blocks·matrix, over the last axis of `blocks`, as one product."""
-    return (blocks.reshape(-1, blocks.shape[-1]) @ matrix).reshape(*blocks.shape[:-1], -1)
+    return (blocks.reshape(-1, blocks.shape[-1]) @ matrix).reshape(
+        *blocks.shape[:-1], matrix.shape[1]
+    )

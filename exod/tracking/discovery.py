@@ -4,18 +4,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exod.numeric.arrays import Floats
-from exod.tracking import kalman
+from exod.numeric.arrays import Bools, Floats
 from exod.tracking.alternation import Alternation
 from exod.tracking.starts import guesses
 
 # Twice the log likelihood that a new value must gain, beyond the price of its terms.
 LEAST_GAIN = 20.0
+# A further value must gain this much more for each sample, as it may be mending the first.
+FURTHER_GAIN = 0.02
 # Its forecasts must match the old fit's errors by this many standard errors.
 LEAST_FORESIGHT = 3.5
-# It must be this well correlated with itself LAG steps later.
+# One minus its correlation with itself LAG steps later must be below this.
 LAG = 12
-LEAST_PERSISTENCE = 0.5
+MOST_RESTLESS = 0.5
+MOST_RESTLESS_IF_SLIGHT = 0.07
 # Sizes of an effect, as a share of the deviation of the change. The features' own error may be
 # taken for a SLIGHT one, and nothing else can account for a DOMINANT one.
 NEGLIGIBLE = 0.003
@@ -23,6 +25,10 @@ SLIGHT = 0.04
 DOMINANT = 0.6
 # Nearby states must not imply nearly the same slight value, or it is only a function of the state.
 MOST_REVISIT = 0.35
+# Loosens the tests, for a trial that is not yet polished and for a value already admitted.
+LENIENCE = 0.5
+# Below this many samples a fit is quick, and worth polishing twice.
+SMALL_SAMPLE = 1200
 
 
 class Newcomer(NamedTuple):
@@ -33,9 +39,23 @@ class Newcomer(NamedTuple):
     effect: Floats  # (n, p)
 
 
+def with_all_values(fit: Alternation, hints: Floats, most: int) -> Alternation:
+    """`hints` is stage 1's estimate, which lags, of what the last model left unexplained."""
+    hints = np.roll(hints, -LAG)
+    while fit.k < most and (larger := with_one_more(fit, hints)):
+        fit, hints = larger, np.zeros_like(hints)
+    return fit
+
+
 def with_one_more(fit: Alternation, hints: Floats) -> Alternation | None:
-    starts = guesses(fit) + ([hints] if hints.any() else [])
-    trials = [fit.with_levels(np.column_stack([fit.levels, start])) for start in starts]
+    starts = [(fit, start) for start in guesses(fit) + ([hints] if hints.any() else [])]
+    if fit.echo.any():
+        # A drifting mean seen through white noise can pass for a state seen through noisy sensors.
+        plain = fit.without_echo()
+        starts.append((plain, guesses(plain)[0]))
+    trials = [
+        base.with_levels(np.column_stack([base.levels.mean, start])) for base, start in starts
+    ]
     for trial in trials:
         trial.improve(1, grow=False, thrift=0.5)
     trials = [trial for trial in trials if trial.acting().all()]
@@ -43,13 +63,15 @@ def with_one_more(fit: Alternation, hints: Floats) -> Alternation | None:
         return None
     trial = min(trials, key=Alternation.cost)
     trial.improve(1, grow=False)
-    if fit.cost() - trial.cost() < LEAST_GAIN / 2 or not convincing(fit, trial, 0.6):
+    needed = LEAST_GAIN + FURTHER_GAIN * len(fit.levels.mean) * (fit.k > 0)
+    if fit.cost() - trial.cost() < LENIENCE * needed or not convincing(fit, trial, LENIENCE):
         return None
-    trial.polish()
+    for _ in range(1 + (len(hints) < SMALL_SAMPLE)):
+        trial.polish()
     # The old fit gets the trial's features too, so that only the new value sets them apart.
     fit.terms = trial.terms
     fit.improve(2)
-    return trial if fit.cost() - trial.cost() > LEAST_GAIN and convincing(fit, trial, 1.0) else None
+    return trial if fit.cost() - trial.cost() > needed and convincing(fit, trial, 1.0) else None
 
 
 def convincing(fit: Alternation, trial: Alternation, rigour: float) -> bool:
@@ -59,20 +81,48 @@ def convincing(fit: Alternation, trial: Alternation, rigour: float) -> bool:
     size = own_size(fit, trial, new)
     if size < rigour * (SLIGHT if fit.k else NEGLIGIBLE):
         return False
-    if foresight(fit, new) < rigour * LEAST_FORESIGHT:
-        return False
+    return foresight(fit, new) > rigour * LEAST_FORESIGHT and exogenous(
+        fit, new.levels, size, rigour
+    )
+
+
+def exogenous(fit: Alternation, levels: Floats, size: float, rigour: float) -> bool:
+    """Whether a value behaves as drift does, and not as the model's own error."""
     if size > rigour * DOMINANT:
         return True
-    if correlation(new.levels[LAG:], new.levels[:-LAG]) < rigour * LEAST_PERSISTENCE:
-        return False
-    return size > SLIGHT or rigour * revisit(fit, new.levels) < MOST_REVISIT
+    restlessness = rigour * (1.0 - correlation(levels[LAG:], levels[:-LAG]))
+    if size > rigour * SLIGHT:
+        return restlessness < MOST_RESTLESS
+    calm = restlessness < MOST_RESTLESS_IF_SLIGHT
+    return calm and rigour * revisit(fit, levels) < MOST_REVISIT
+
+
+def still_standing(fit: Alternation) -> Bools:
+    """Which of a fit's hidden values pass a lenient form of the tests that admitted them."""
+    standing = fit.acting().copy()
+    for j in np.flatnonzero(standing):
+        size = size_of(fit, fit.levels.mean[:, j], fit.effects[:, 1 + j])
+        least = LENIENCE * (SLIGHT if j else NEGLIGIBLE) / 4
+        standing[j] = size > least and exogenous(fit, fit.levels.mean[:, j], size, LENIENCE)
+    return standing
+
+
+def all_slight(fit: Alternation) -> bool:
+    sizes = [size_of(fit, fit.levels.mean[:, j], fit.effects[:, 1 + j]) for j in range(fit.k)]
+    return bool(sizes) and max(sizes) < SLIGHT
+
+
+def size_of(fit: Alternation, levels: Floats, effect: Floats) -> float:
+    """The greatest effect on an output, as a share of the deviation of its change."""
+    weight = np.minimum(fit.noise.weight, 1.0)
+    whole = np.average(fit.data.change**2, axis=0, weights=weight) + 1e-2
+    return float(np.sqrt((np.average((effect * levels[:, None]) ** 2, 0, weight) / whole).max()))
 
 
 def newcomer(fit: Alternation, trial: Alternation) -> Newcomer:
-    trial.smooth(tune=False)
-    forecasts = kalman.forecasts(trial.evidence, trial.data.starts, trial.gains)[0]
-    known = explained(fit.moments()[0], trial.levels)
-    unknown = trial.levels - known
+    forecasts = trial.smoother().forecasts().mean
+    known = explained(fit.levels.first(), trial.levels.mean)
+    unknown = trial.levels.mean - known
     axis = np.linalg.eigh(unknown.T @ unknown)[1][:, -1]
     effect = np.einsum("tjp,j->tp", trial.effects[:, 1:], axis)
     return Newcomer(unknown @ axis, (forecasts - known) @ axis, effect)
@@ -84,20 +134,18 @@ def explained(design: Floats, target: Floats) -> Floats:
 
 
 def own_size(fit: Alternation, trial: Alternation, new: Newcomer) -> float:
-    """The greatest effect on an output, less what a curved effect of the known values could be."""
-    first = fit.moments()[0]
+    """The size of the new value, less what could be a curved effect of the known ones."""
+    first = fit.levels.first()
     powers = np.einsum("ti,tj,tk->tijk", first, first, first).reshape(len(first), -1)
-    levels = new.levels - explained(powers, new.levels)
-    weight = np.minimum(trial.weight, 1.0)
-    return float(np.sqrt((weight @ (new.effect * levels[:, None]) ** 2).max() / weight.sum()))
+    return size_of(trial, new.levels - explained(powers, new.levels), new.effect)
 
 
 def foresight(fit: Alternation, new: Newcomer) -> float:
     """The z-score of the causal forecast as a further regressor for the old fit."""
-    root = np.sqrt(fit.weight)[:, None]
-    signal = new.effect * new.forecasts[:, None] @ fit.whitener * root
+    root = np.sqrt(fit.noise.weight)[:, None]
+    signal = fit.noise.whitened(new.effect * new.forecasts[:, None])
     signal -= explained(fit.design.raw * root, signal)
-    products = np.einsum("tp,tp->t", signal, fit.errors @ fit.whitener * root)
+    products = np.einsum("tp,tp->t", signal, fit.noise.whitened(fit.errors))
     return float(products.sum() / (np.linalg.norm(products) + 1e-30))
 
 

@@ -20,6 +20,8 @@ TAILS = 5.0
 OUTLIER = 0.1
 # Model error persists from step to step, so it misleads more than its variance suggests.
 LEVERAGE_COST = 4.0
+# The filter takes its process noise for known, which makes it somewhat too sure.
+CAUTION = 1.3
 
 
 class Reading(NamedTuple):
@@ -98,7 +100,7 @@ def measure(model: Model, leverage: float, bank: Floats, reading: Reading, out: 
     for j in range(k):
         mean, own = banks.level(bank, j)
         out[MEAN + j] = min(max(mean, -LIMIT), LIMIT)
-        out[STD + j] = math.sqrt(own + model.blur)
+        out[STD + j] = math.sqrt(CAUTION * own + model.blur)
         for column in range(k + 1):
             evidence[j, column] *= math.sqrt(weight / variance)
     return weight / noise

@@ -12,7 +12,7 @@ from exod.tracking.alternation import Alternation
 from exod.tracking.bank import mode_noises
 from exod.tracking.blas import one_thread
 from exod.tracking.design import Data
-from exod.tracking.discovery import with_one_more
+from exod.tracking.discovery import all_slight, still_standing, with_all_values
 from exod.tracking.embedding import Embedder
 from exod.tracking.features import atoms_of
 from exod.tracking.filter import TAILS
@@ -23,6 +23,8 @@ from exod.tracking.scales import Scales, principal_axes, robust_scales
 
 # A sample this many deviations out is left out of a fit.
 WILD = 50.0
+FIRST_BLUR = 0.1**2
+LEAST_BLUR = 0.02**2
 
 
 class Fitted(NamedTuple):
@@ -42,7 +44,7 @@ def fit_sample(sample: Sample, old: Model, settings: TrackingSettings, seed: int
     with one_thread(), np.errstate(all="ignore"):
         try:
             fitted = fit_both_stages(sample, old, settings, seed)
-        except np.linalg.LinAlgError:
+        except (np.linalg.LinAlgError, ArithmeticError):
             return None
     return fitted if finite((fitted.model, fitted.embedder)) else None
 
@@ -55,35 +57,74 @@ def finite(value: object) -> bool:
 
 def fit_both_stages(sample: Sample, old: Model, settings: TrackingSettings, seed: int) -> Fitted:
     units, inputs, data = in_own_units(sample)
-    fit = continued_fit(data, sample, old)
-    while settings.tracker == "filter" and fit.k < settings.max_hidden:
-        larger = with_one_more(fit, np.roll(sample.hints, -10) * (fit.k == old.k))
-        if larger is None:
-            break
-        fit = larger
-    same_meaning = align(fit, sample.labels[:, : old.k]) if fit.k else not old.k
-    model = model_of(fit, units, old, same_meaning)
+    before, known = levels_under(old, sample), sample.labels[:, : old.k]
+    most = settings.max_hidden if settings.tracker == "filter" else 0
+    fit = best_fit(data, before, old, sample.hints, most)
+    same_meaning = align(fit, np.where(np.isnan(known), before, known))
+    blur = blur_of(fit, before, sample) if same_meaning else FIRST_BLUR
+    model = model_of(fit, units, old, same_meaning)._replace(blur=blur)
     labels = np.full((len(inputs), MAX_HIDDEN), np.nan)
-    labels[:, : fit.k] = fit.levels
+    labels[:, : fit.k] = fit.levels.mean
     if same_meaning:
         labels = np.where(np.isnan(sample.labels), labels, sample.labels)
-    if settings.tracker != "filter":
-        model = model._replace(count=1)
     if settings.tracker == "paper":
-        next_obs = units.inputs.apply(
-            np.hstack([sample.transitions.next_obs, sample.transitions.action])
-        )
-        next_obs = np.ascontiguousarray(next_obs[:, : len(fit.echo)])
+        obs_scales = Scales(*(part[: len(fit.echo)] for part in units.inputs))
+        next_obs = obs_scales.apply(sample.transitions.next_obs)
         embedder = variants.paper_embedder(settings, inputs, next_obs, sample.starts, seed)
     else:
-        errors = fit.errors @ fit.whitener * np.sqrt(fit.weight * tempering(fit))[:, None]
+        errors = tamed(fit.errors @ fit.noise.whitener)
         embedder = variants.residual_embedder(settings, inputs, errors, sample.starts, seed)
-    return Fitted(model, embedder, labels)
+    return Fitted(model if most else model._replace(count=1), embedder, labels)
 
 
-def tempering(fit: Alternation) -> Floats:
-    """Turns the Student-t weight into the online path's shrinkage of a residual."""
-    return 1.0 / (1.0 + fit.weight * len(fit.echo) / (TAILS + len(fit.echo)))
+def best_fit(data: Data, before: Floats, old: Model, hints: Floats, most: int) -> Alternation:
+    if not old.fits:
+        return with_all_values(fresh_fit(data), hints, most)
+    fit = continued_fit(data, before, old)
+    if all_slight(fit):
+        # A drift first found when it was barely visible often has the wrong shape, and keeps it.
+        fresh = with_all_values(fresh_fit(data), np.zeros_like(hints), most)
+        return fresh if fresh.k >= fit.k else fit
+    return with_all_values(fit, hints, most)
+
+
+def fresh_fit(data: Data) -> Alternation:
+    fit = Alternation(data)
+    fit.improve(1, grow=False)
+    fit.improve(4)
+    return fit
+
+
+def continued_fit(data: Data, before: Floats, old: Model) -> Alternation:
+    """The best fit with the old model's hidden values, less any that no longer stand."""
+    fit = Alternation(data, old.terms, old.whitener[0].copy()).with_levels(before)
+    fit.improve(1, grow=False)
+    fit.polish()
+    while not (standing := still_standing(fit)).all():
+        fit = fit.with_levels(fit.levels.mean[:, standing])
+        fit.improve(2)
+    return fit
+
+
+def levels_under(model: Model, sample: Sample) -> Floats:
+    if not model.k:
+        return np.zeros((len(sample.rows), 0))
+    run = sample.transitions._replace(stream=np.cumsum(sample.starts))
+    return hindsight.filtered(model, run, smooth=True)[:, MEAN : MEAN + model.k]
+
+
+def blur_of(fit: Alternation, before: Floats, sample: Sample) -> float:
+    """The model's own error, judged by how far this fit moves the last on samples new to it."""
+    unseen = np.isnan(sample.labels[:, 0])
+    if not before.shape[1] or not unseen.any():
+        return FIRST_BLUR
+    moved = (fit.levels.mean[unseen, : before.shape[1]] - before[unseen]) ** 2
+    return float(np.quantile(moved, 0.8)) * 0.6 + LEAST_BLUR
+
+
+def tamed(errors: Floats) -> Floats:
+    """Cut to a sane length, as on the online path."""
+    return errors / np.sqrt(1 + (errors**2).sum(axis=1, keepdims=True) / (TAILS + errors.shape[1]))
 
 
 def in_own_units(sample: Sample) -> tuple[Units, Floats, Data]:
@@ -100,37 +141,18 @@ def in_own_units(sample: Sample) -> tuple[Units, Floats, Data]:
     return Units(input_scales, change_scales, axes), inputs, data
 
 
-def continued_fit(data: Data, sample: Sample, old: Model) -> Alternation:
-    """The best fit with the old model's hidden values, less any that no longer act."""
-    fit = Alternation(data)
-    if not old.fits:
-        fit.improve(1, grow=False)
-        fit.improve(4)
-        return fit
-    fit.terms, fit.echo = old.terms, old.whitener[0].copy()
-    if old.k:
-        run = sample.transitions._replace(stream=np.cumsum(sample.starts))
-        fit = fit.with_levels(hindsight.filtered(old, run, smooth=True)[:, MEAN : MEAN + old.k])
-    fit.improve(1, grow=False)
-    fit.polish()
-    while not fit.acting().all():
-        fit = fit.with_levels(fit.levels[:, fit.acting()])
-        fit.improve(2)
-    return fit
-
-
 def model_of(fit: Alternation, units: Units, old: Model, same_meaning: bool) -> Model:
-    features = fit.design.raw * np.sqrt(fit.weight)[:, None]
+    features = fit.design.raw * np.sqrt(fit.noise.weight)[:, None]
     return Model(
         scales=np.hstack([units.inputs, units.change]),
         axes=np.ascontiguousarray(units.axes),
         terms=fit.terms,
         weights=np.ascontiguousarray(fit.weights.transpose(1, 2, 0)),
         leverage=np.linalg.inv(features.T @ features + np.eye(len(fit.terms))),
-        whitener=np.ascontiguousarray(np.vstack([fit.echo, fit.whitener.T])),
+        whitener=np.ascontiguousarray(np.vstack([fit.echo, fit.noise.whitener.T])),
         process=mode_noises(fit.process),
         spread=float(fit.spread),
-        blur=0.03**2,
+        blur=FIRST_BLUR,
         count=max(fit.k, old.count),
         epoch=old.epoch + (not same_meaning),
         fits=old.fits + 1,

@@ -4,9 +4,18 @@ import numpy as np
 
 from exod.numeric.arrays import Floats, Ints
 from exod.tracking.design import Data
-from exod.tracking.features import SHAPES, distinct, features_of, plain_atoms, single_terms, times
+from exod.tracking.features import (
+    SHAPES,
+    complexity,
+    distinct,
+    features_of,
+    plain_atoms,
+    single_terms,
+    times,
+)
 
-OFFERS = 40
+SHORTLIST = 120
+OFFERS = 30
 # With at most this many inputs, every pair and shape may be a parent, chosen or not.
 NARROW = 8
 # Bounds the multiplications in one screening.
@@ -29,7 +38,21 @@ def offers(data: Data, terms: Ints, errors: Floats, weight: Floats, turn: int) -
     children, scores = screened(data, parents, plain, some, weight)
     shapes, shape_scores = screened(data, single_terms(plain[:1]), every, errors, weight)
     ranked = np.vstack([children, shapes])[np.argsort(-np.append(scores, shape_scores))]
-    return distinct(terms, ranked[: len(terms) + 4 * OFFERS])[: len(terms) + OFFERS]
+    shortlist = distinct(terms, ranked[: len(terms) + 4 * SHORTLIST])[: len(terms) + SHORTLIST]
+    gains = added_gains(data, shortlist, len(terms), errors, weight)
+    return np.vstack([terms, shortlist[len(terms) + np.argsort(-gains)[:OFFERS]]])
+
+
+def added_gains(data: Data, terms: Ints, known: int, errors: Floats, weight: Floats) -> Floats:
+    """What each later term explains beyond the `known` first ones, for its complexity."""
+    root = np.sqrt(weight)[:, None]
+    features = features_of(data.atoms, terms) * root
+    products, pulls = features[:, :known].T @ features, features.T @ (errors * root)
+    shares = np.linalg.solve(products[:, :known] + 1e-3 * np.eye(known), products[:, known:])
+    whole = np.einsum("tf,tf->f", features[:, known:], features[:, known:])
+    spare = whole - (shares * products[:, known:]).sum(axis=0) + 1e-6 * whole + 1e-12
+    pull = pulls[known:] - shares.T @ pulls[:known]
+    return (pull**2).max(axis=1) / spare / (2.0 + complexity(terms[known:]))
 
 
 def screened(

@@ -4,10 +4,13 @@ import numpy as np
 
 from exod.numeric.arrays import Floats, Ints
 from exod.numeric.transitions import ESTIMATE_WIDTH, MEAN, STD, Transitions
-from exod.tracking import kalman, online
+from exod.tracking import online
+from exod.tracking.bank import FITTED
 from exod.tracking.embedding import Embedder, blank_embedder
+from exod.tracking.jumps import with_jumps
 from exod.tracking.memory import Memory
 from exod.tracking.model import Model
+from exod.tracking.posterior import Smoother
 from exod.tracking.streams import Streams, new_streams
 
 NO_MEMORY = Memory(np.zeros((0, 0)), np.zeros((0, 0), np.int64), np.zeros((0, 0)))
@@ -32,10 +35,11 @@ def filtered(model: Model, run: Transitions, smooth: bool) -> Floats:
     if smooth and model.k:
         order, stream = by_stream(run.stream)
         evidence, starts = evidence[order], np.diff(stream, prepend=-1) != 0
-        gains = kalman.gains_of(evidence, starts, model.process[1])
-        variances = np.einsum("tjj->tj", kalman.smoothed_covariances(evidence, starts, gains))
-        out[order, MEAN : MEAN + model.k] = kalman.smoothed_means(evidence, starts, gains)
-        out[order, STD : STD + model.k] = np.sqrt(variances + model.blur)
+        for _ in range(2):
+            starts = with_jumps(evidence, starts, model.process[FITTED])
+        mean, covariance = Smoother.of(evidence, starts, model.process[FITTED]).levels()
+        out[order, MEAN : MEAN + model.k] = mean
+        out[order, STD : STD + model.k] = np.sqrt(np.einsum("tjj->tj", covariance) + model.blur)
     return out
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from exod.numeric.arrays import Bools, Floats
 from exod.numeric.compile import kernel
 from exod.tracking.kalman import DAMPING, PRIOR_VARIANCE
+from exod.tracking.posterior import misfit
 
 # Pairs of noise variances, for the level and for the slope of a value of unit variance.
 GRID = np.array(np.meshgrid(np.geomspace(1e-7, 0.5, 16), np.geomspace(1e-11, 3e-2, 16))).reshape(
@@ -59,11 +60,11 @@ def likeliest_noise(evidence: Floats, levels: Floats, starts: Bools) -> tuple[Fl
     Each value is judged with the others held at `levels`.
     """
     rows = evidence[:, :, :-1]
-    misfit = evidence[:, :, -1] - np.einsum("tij,tj->ti", rows, levels)
+    left = misfit(evidence, levels)
     pairs, spreads = [], []
     for j in range(levels.shape[1]):
         information = np.einsum("ti,ti->t", rows[:, :, j], rows[:, :, j])
-        pull = np.einsum("ti,ti->t", rows[:, :, j], misfit) + information * levels[:, j]
+        pull = np.einsum("ti,ti->t", rows[:, :, j], left) + information * levels[:, j]
         squares, volume = deviances(information, pull, starts, GRID)
         spread = np.maximum(squares / len(pull), 1.0)
         best = np.argmin(squares / spread + len(pull) * np.log(spread) + volume)

@@ -11,8 +11,8 @@ REACH = 4
 
 def guesses(fit: Alternation) -> list[Floats]:
     """A drift in W shows as products of error and feature that keep their sign for a while."""
-    root = np.sqrt(fit.weight)[:, None]
-    errors = fit.errors @ fit.whitener * root
+    root = np.sqrt(fit.noise.weight)[:, None]
+    errors = fit.noise.whitened(fit.errors)
     plain = fit.design.raw[:, : len(fit.linear)] * root
     variances, axes = np.linalg.eigh(plain.T @ plain / len(plain))
     dense = block_products(errors, plain @ axes / np.sqrt(variances + 0.02))
