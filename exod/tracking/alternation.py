@@ -7,7 +7,7 @@ import numpy as np
 
 from exod.numeric.arrays import Bools, Floats, Ints
 from exod.tracking import kalman
-from exod.tracking.design import Data, Design
+from exod.tracking.design import Data, Design, superposed
 from exod.tracking.features import distinct, plain_atoms, single_terms
 from exod.tracking.filter import OUTLIER
 from exod.tracking.growth import offers
@@ -55,23 +55,19 @@ class Alternation:
         other.start_from(levels)
         return other
 
-    def without_echo(self) -> Self:
-        other = self.with_levels(self.levels.mean)
-        other.echo = np.zeros_like(self.echo)
-        other.regress(self.terms, 1.0)
-        other.weigh()
-        return other
-
-    def improve(self, rounds: int, *, grow: bool = True, thrift: float = 1.0) -> None:
+    def improve(
+        self, rounds: int, *, grow: bool = True, thrift: float = 1.0, prune: bool = False
+    ) -> None:
         for _ in range(rounds):
             self.turn += 1
             self.regress(self.offered() if grow else self.terms, thrift)
             self.weigh()
             if self.k:
                 self.tune()
-                self.refine(8 if thrift == 1 else 16)
+                self.refine(8 if thrift == 1 else 16, prune)
                 self.smooth()
                 self.weigh()
+            self.price = prices(self.design, self.k) @ (self.weights != 0).sum(axis=2).ravel()
             self.echo = likeliest_echo(self.design, self.weights, self.levels, self.noise)
             if self.k:
                 self.regauge(*self.levels.standard_map(self.data.starts))
@@ -83,21 +79,7 @@ class Alternation:
             self.smooth()
             self.weigh()
         self.improve(1, thrift=SHAKE_THRIFT)
-        self.improve(1)
-        self.prune()
-        self.improve(1)
-        self.prune()
-
-    def prune(self) -> None:
-        if not self.k:
-            return
-        self.smooth()
-        weights = self.quadratic().pruned(self.weights)
-        if not np.array_equal(weights, self.weights):
-            self.set_weights(weights)
-            self.smooth()
-            self.weigh()
-            self.regauge(*self.levels.standard_map(self.data.starts))
+        self.improve(2, prune=True)
 
     def acting(self) -> Bools:
         """Which hidden values have any effect."""
@@ -105,9 +87,8 @@ class Alternation:
 
     def cost(self) -> float:
         """−2 log likelihood (a bound on it, over v), plus half the price of the terms."""
-        terms = prices(self.design, self.k) @ (self.weights != 0).sum(axis=2).ravel()
         jumps = JUMP_PRICE * self.starts.sum()
-        return float(self.noise.deviance() + self.divergence + terms / 2 + jumps)
+        return float(self.noise.deviance() + self.divergence + self.price / 2 + jumps)
 
     def offered(self) -> Ints:
         weight = self.noise.weight
@@ -126,9 +107,7 @@ class Alternation:
         self.weights, self.effects = weights, self.design.effects(weights)
 
     def weigh(self) -> None:
-        self.errors = self.design.change - np.einsum(
-            "tj,tjp->tp", self.levels.first(), self.effects
-        )
+        self.errors = self.design.change - superposed(self.levels.first(), self.effects)
         spent = np.array([len(chosen) for chosen, _ in self.selection.solved])
         unbiased = self.errors / np.sqrt(1 - spent / len(self.errors))
         self.noise = reweighed(self.noise, unbiased, self.effects[:, 1:], self.levels)
@@ -158,13 +137,16 @@ class Alternation:
         tempered = self.noise._replace(weight=self.noise.weight / self.spread)
         return Quadratic(self.design, self.effects, self.levels, self.smoothed, tempered)
 
-    def refine(self, steps: int) -> None:
-        self.set_weights(self.quadratic().best_weights(self.selection, self.effects, steps))
+    def refine(self, steps: int, prune: bool) -> None:
+        quadratic = self.quadratic()
+        weights = quadratic.best_weights(self.selection, self.effects, steps)
+        self.set_weights(quadratic.pruned(weights) if prune else weights)
 
     def regauge(self, matrix: Floats, offset: Floats) -> None:
         """The same fit, in terms of matrix·v + offset."""
         self.levels = self.levels.mapped(matrix, offset)
         both = np.kron(matrix, np.eye(2))
         self.process = both @ self.process @ both.T
-        full = np.block([[np.ones((1, 1)), np.zeros((1, self.k))], [offset[:, None], matrix]])
-        self.set_weights(np.linalg.inv(full).T @ self.weights)
+        drift = np.linalg.inv(matrix).T @ self.weights[:, 1:]
+        usual = self.weights[:, 0] - offset @ drift
+        self.set_weights(np.concatenate([usual[:, None], drift], axis=1))

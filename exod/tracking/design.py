@@ -5,8 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from exod.numeric.arrays import Bools, Floats, Ints
+from exod.numeric.compile import kernel
 from exod.tracking.echo import without_echo
 from exod.tracking.features import features_of
+
+RIDGE = 1e-3
 
 
 class Data(NamedTuple):
@@ -78,3 +81,29 @@ def transform(blocks: Floats, matrix: Floats) -> Floats:
     return (blocks.reshape(-1, blocks.shape[-1]) @ matrix).reshape(
         *blocks.shape[:-1], matrix.shape[1]
     )
+
+
+@kernel
+def add_products(left: Floats, right: Floats, total: Floats) -> None:
+    """total[t] += left[t]·right[t]. NumPy is slow at so many matrices that are so small."""
+    for t in range(len(left)):
+        for i in range(left.shape[1]):
+            for j in range(left.shape[2]):
+                for column in range(right.shape[2]):
+                    total[t, i, column] += left[t, i, j] * right[t, j, column]
+
+
+def products(left: Floats, right: Floats) -> Floats:
+    total = np.zeros((*left.shape[:2], right.shape[2]))
+    add_products(np.ascontiguousarray(left), np.ascontiguousarray(right), total)
+    return total
+
+
+def superposed(levels: Floats, effects: Floats) -> Floats:
+    """Σⱼ levels[t, j]·effects[t, j]."""
+    return np.einsum("tj,tjp->tp", levels, effects)
+
+
+def ridge(features: Floats, targets: Floats, weight: Floats) -> Floats:
+    weighted = features.T * weight
+    return np.linalg.solve(weighted @ features + RIDGE * np.eye(len(weighted)), weighted @ targets)

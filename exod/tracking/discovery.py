@@ -6,12 +6,13 @@ import numpy as np
 
 from exod.numeric.arrays import Bools, Floats
 from exod.tracking.alternation import Alternation
-from exod.tracking.starts import guesses
+from exod.tracking.design import ridge
+from exod.tracking.starts import guesses, slow_readings
 
 # Twice the log likelihood that a new value must gain, beyond the price of its terms.
 LEAST_GAIN = 20.0
-# A further value must gain this much more for each sample, as it may be mending the first.
-FURTHER_GAIN = 0.02
+# A value must gain this much more for each sample where it may be mending another, or an echo.
+FURTHER_GAIN = 0.025
 # Its forecasts must match the old fit's errors by this many standard errors.
 LEAST_FORESIGHT = 3.5
 # One minus its correlation with itself LAG steps later must be below this.
@@ -29,6 +30,9 @@ MOST_REVISIT = 0.35
 LENIENCE = 0.5
 # Below this many samples a fit is quick, and worth polishing twice.
 SMALL_SAMPLE = 1200
+LOUD_ECHO = 0.5
+# A trial that is this far behind, for each sample, is not polished.
+HOPELESS = 0.3
 
 
 class Newcomer(NamedTuple):
@@ -41,21 +45,15 @@ class Newcomer(NamedTuple):
 
 def with_all_values(fit: Alternation, hints: Floats, most: int) -> Alternation:
     """`hints` is stage 1's estimate, which lags, of what the last model left unexplained."""
-    hints = np.roll(hints, -LAG)
+    hints, fit = np.roll(hints, -LAG), without_memory(fit, most)
     while fit.k < most and (larger := with_one_more(fit, hints)):
         fit, hints = larger, np.zeros_like(hints)
     return fit
 
 
 def with_one_more(fit: Alternation, hints: Floats) -> Alternation | None:
-    starts = [(fit, start) for start in guesses(fit) + ([hints] if hints.any() else [])]
-    if fit.echo.any():
-        # A drifting mean seen through white noise can pass for a state seen through noisy sensors.
-        plain = fit.without_echo()
-        starts.append((plain, guesses(plain)[0]))
-    trials = [
-        base.with_levels(np.column_stack([base.levels.mean, start])) for base, start in starts
-    ]
+    starts = guesses(fit) + ([hints] if hints.any() else [])
+    trials = [fit.with_levels(np.column_stack([fit.levels.mean, start])) for start in starts]
     for trial in trials:
         trial.improve(1, grow=False, thrift=0.5)
     trials = [trial for trial in trials if trial.acting().all()]
@@ -63,7 +61,7 @@ def with_one_more(fit: Alternation, hints: Floats) -> Alternation | None:
         return None
     trial = min(trials, key=Alternation.cost)
     trial.improve(1, grow=False)
-    needed = LEAST_GAIN + FURTHER_GAIN * len(fit.levels.mean) * (fit.k > 0)
+    needed = LEAST_GAIN + FURTHER_GAIN * len(fit.levels.mean) * bool(fit.k or fit.echo.any())
     if fit.cost() - trial.cost() < LENIENCE * needed or not convincing(fit, trial, LENIENCE):
         return None
     for _ in range(1 + (len(hints) < SMALL_SAMPLE)):
@@ -72,6 +70,33 @@ def with_one_more(fit: Alternation, hints: Floats) -> Alternation | None:
     fit.terms = trial.terms
     fit.improve(2)
     return trial if fit.cost() - trial.cost() > needed and convincing(fit, trial, 1.0) else None
+
+
+def without_memory(fit: Alternation, most: int) -> Alternation:
+    """The better of `fit` and the account in which noisy values just follow the hidden ones.
+
+    A drifting mean seen through white noise can pass for a state seen through noisy sensors.
+    """
+    if fit.echo.max() < LOUD_ECHO or not most:
+        return fit
+    levels = slow_readings(fit, fit.echo >= LOUD_ECHO, most)
+    if not levels.shape[1]:
+        return fit
+    trial = Alternation(fit.data, fit.terms).with_levels(levels)
+    trial.improve(2, grow=False)
+    if trial.cost() > fit.cost() + HOPELESS * len(levels):
+        return fit
+    trial.polish()
+    trial = standing_only(trial)
+    better = trial.k >= max(fit.k, 1) and fit.cost() - trial.cost() > LEAST_GAIN
+    return trial if better else fit
+
+
+def standing_only(fit: Alternation) -> Alternation:
+    while not (standing := still_standing(fit)).all():
+        fit = fit.with_levels(fit.levels.mean[:, standing])
+        fit.improve(2)
+    return fit
 
 
 def convincing(fit: Alternation, trial: Alternation, rigour: float) -> bool:
@@ -128,9 +153,8 @@ def newcomer(fit: Alternation, trial: Alternation) -> Newcomer:
     return Newcomer(unknown @ axis, (forecasts - known) @ axis, effect)
 
 
-def explained(design: Floats, target: Floats) -> Floats:
-    gram = design.T @ design + 1e-6 * np.eye(design.shape[1])
-    return design @ np.linalg.solve(gram, design.T @ target)
+def explained(features: Floats, target: Floats) -> Floats:
+    return features @ ridge(features, target, np.ones(len(target)))
 
 
 def own_size(fit: Alternation, trial: Alternation, new: Newcomer) -> float:

@@ -11,7 +11,7 @@ import numpy as np
 from exod.numeric.arrays import Bools, Floats
 from exod.numeric.compile import kernel
 
-ECHOES = (0.0, 0.3, 0.55, 0.75, 0.9)
+ECHOES = (0.0, 0.3, 0.55, 0.7, 0.82, 0.9)
 
 
 @kernel

@@ -27,7 +27,7 @@ CAUTION = 1.3
 class Reading(NamedTuple):
     """One sample, as the filter sees it."""
 
-    white: Floats  # (1 + k, p): the whitened residual under W₀, then each value's effect
+    white: Floats  # (2 + k, p): the residual under W₀, then the other effects, all whitened
     error: Floats  # (p,): what the forecast of the hidden values leaves of that residual
     evidence: Floats  # (k, k + 1), weighted
     ahead: Floats  # the bank before the sample
@@ -36,7 +36,7 @@ class Reading(NamedTuple):
 @kernel
 def reading_for(model: Model) -> Reading:
     blocks, p = model.weights.shape[:2]
-    evidence, ahead = np.empty((blocks - 1, blocks)), np.empty(banks.BANK_SHAPE)
+    evidence, ahead = np.empty((blocks - 2, blocks - 1)), np.empty(banks.BANK_SHAPE)
     return Reading(np.empty((blocks, p)), np.empty(p), evidence, ahead)
 
 
@@ -61,7 +61,7 @@ def squared_error(white: Floats, levels: Floats, error: Floats) -> float:
     total = 0.0
     for i in range(white.shape[1]):
         error[i] = white[0, i]
-        for j in range(len(white) - 1):
+        for j in range(len(white) - 2):
             error[i] -= levels[j] * white[1 + j, i]
         total += error[i] ** 2
     return total
@@ -73,9 +73,10 @@ def forecast(
 ) -> float:
     """Look ahead, and fill in the errors. Return how much less the error is than at `usual`."""
     white, k, p = reading.white, len(reading.evidence), len(reading.error)
-    for block in range(1 + k):
+    for block in range(2 + k):
         multiply(model.whitener[1:], space.effects[block], white[block])
-    out[BLIND_ERROR] = min(squared_error(white[:1], usual, reading.error) / p, LIMIT)
+    for i in range(p):
+        out[BLIND_ERROR] = min(out[BLIND_ERROR] + (white[0, i] - white[-1, i]) ** 2 / p, LIMIT)
     if k:
         banks.look_ahead(bank, k, model.process, reading.ahead)
     for j in range(k):

@@ -12,13 +12,14 @@ from exod.tracking.alternation import Alternation
 from exod.tracking.bank import mode_noises
 from exod.tracking.blas import one_thread
 from exod.tracking.design import Data
-from exod.tracking.discovery import all_slight, still_standing, with_all_values
+from exod.tracking.discovery import all_slight, standing_only, with_all_values
 from exod.tracking.embedding import Embedder
 from exod.tracking.features import atoms_of
 from exod.tracking.filter import TAILS
 from exod.tracking.gauge import align
 from exod.tracking.memory import Sample
 from exod.tracking.model import Model
+from exod.tracking.rivals import blind_weights, is_own_lag
 from exod.tracking.scales import Scales, principal_axes, robust_scales
 
 # A sample this many deviations out is left out of a fit.
@@ -100,10 +101,7 @@ def continued_fit(data: Data, before: Floats, old: Model) -> Alternation:
     fit = Alternation(data, old.terms, old.whitener[0].copy()).with_levels(before)
     fit.improve(1, grow=False)
     fit.polish()
-    while not (standing := still_standing(fit)).all():
-        fit = fit.with_levels(fit.levels.mean[:, standing])
-        fit.improve(2)
-    return fit
+    return standing_only(fit)
 
 
 def levels_under(model: Model, sample: Sample) -> Floats:
@@ -143,17 +141,19 @@ def in_own_units(sample: Sample) -> tuple[Units, Floats, Data]:
 
 def model_of(fit: Alternation, units: Units, old: Model, same_meaning: bool) -> Model:
     features = fit.design.raw * np.sqrt(fit.noise.weight)[:, None]
+    weights = np.concatenate([fit.weights, blind_weights(fit)[:, None]], axis=1)
     return Model(
         scales=np.hstack([units.inputs, units.change]),
         axes=np.ascontiguousarray(units.axes),
         terms=fit.terms,
-        weights=np.ascontiguousarray(fit.weights.transpose(1, 2, 0)),
+        weights=np.ascontiguousarray(weights.transpose(1, 2, 0)),
         leverage=np.linalg.inv(features.T @ features + np.eye(len(fit.terms))),
         whitener=np.ascontiguousarray(np.vstack([fit.echo, fit.noise.whitener.T])),
         process=mode_noises(fit.process),
         spread=float(fit.spread),
         blur=FIRST_BLUR,
         count=max(fit.k, old.count),
+        own_lag=int(fit.k and is_own_lag(fit)),
         epoch=old.epoch + (not same_meaning),
         fits=old.fits + 1,
         generation=old.generation + (not (old.fits and same_meaning and fit.k == old.k)),

@@ -50,7 +50,7 @@ def rehearse(
     counts = np.zeros(online.COUNTS, np.int64)
     counts[online.FILTERING] = filtering
     out = np.empty((len(run.stream), ESTIMATE_WIDTH))
-    online.track((model, embedder, streams, NO_MEMORY, counts), run, 0, out)
+    online.track(online.plain(model, embedder, streams, NO_MEMORY, counts), tuple(run), 0, out)
     return out
 
 

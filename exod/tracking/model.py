@@ -16,20 +16,21 @@ class Model(NamedTuple):
     scales: Floats  # (2, d + p): the centres and gains of the inputs, then of the change
     axes: Floats  # (c, d): principal components, which follow the inputs
     terms: Ints  # (D, FACTORS)
-    weights: Floats  # (1 + k, p, D)
+    weights: Floats  # (2 + k, p, D): W₀, each Wⱼ, then what a blind model adds to W₀
     leverage: Floats  # (D, D): (ΦᵀΦ + ridge)⁻¹
     whitener: Floats  # (1 + p, p): each output's echo, then the inverse root of the noise
     process: Floats  # (modes, 2k, 2k)
     spread: float  # the noise variance of the evidence
     blur: float  # the variance that the model's own error adds to an estimate
     count: int  # published values: k, unless one has lost all effect
+    own_lag: int  # 1 if the hidden values follow from past actions, and so are no drift
     epoch: int
     fits: int
     generation: int  # a stream's belief from another generation means nothing in this one
 
     @property
     def k(self) -> int:
-        return len(self.weights) - 1
+        return len(self.weights) - 2
 
 
 def blank_model(obs_dim: int, action_dim: int) -> Model:
@@ -39,13 +40,14 @@ def blank_model(obs_dim: int, action_dim: int) -> Model:
         scales=np.vstack([np.zeros(width), np.ones(width)]),
         axes=np.zeros((0, obs_dim + action_dim)),
         terms=np.zeros((1, FACTORS), np.int64),
-        weights=np.zeros((1, obs_dim, 1)),
+        weights=np.zeros((2, obs_dim, 1)),
         leverage=np.full((1, 1), LIMIT),
         whitener=np.vstack([np.zeros(obs_dim), np.eye(obs_dim)]),
         process=np.zeros((1, 0, 0)),
         spread=1.0,
         blur=0.0,
         count=0,
+        own_lag=0,
         epoch=0,
         fits=0,
         generation=0,
@@ -87,7 +89,7 @@ class Workspace(NamedTuple):
     atoms: Floats
     features: Floats
     pulled: Floats
-    effects: Floats  # (1 + k, p): the usual change, then each hidden value's effect on it
+    effects: Floats  # (2 + k, p): the features times each block of weights
 
 
 @kernel
@@ -121,7 +123,7 @@ def predict(model: Model, obs: Floats, action: Floats, exo: Floats) -> tuple[Flo
         doubt[t] = evaluate(model, obs[t], action[t], space)
         for i in range(obs.shape[1]):
             change, gain = space.effects[0, i], model.scales[1, first + i]
-            for j in range(min(len(model.weights) - 1, exo.shape[1])):
+            for j in range(min(len(model.weights) - 2, exo.shape[1])):
                 change += exo[t, j] * space.effects[1 + j, i]
             change = min(max(change, -LIMIT), LIMIT)
             next_obs[t, i] += model.scales[0, first + i] + (change / gain if gain else 0.0)

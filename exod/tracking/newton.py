@@ -7,10 +7,10 @@ import numpy as np
 
 from exod.numeric.arrays import Floats
 from exod.tracking import kalman
-from exod.tracking.design import Design, transform
+from exod.tracking.design import RIDGE, Design, products, superposed, transform
 from exod.tracking.noise import Noise
 from exod.tracking.posterior import Levels, Smoother
-from exod.tracking.selection import RIDGE, Selection, prices
+from exod.tracking.selection import Selection, prices
 from exod.tracking.stepwise import backward_elimination
 
 # Just short of all, which keeps the curvature positive.
@@ -28,7 +28,7 @@ class Quadratic:
         self, design: Design, effects: Floats, levels: Levels, smoother: Smoother, noise: Noise
     ) -> None:
         self.design, self.smoother, self.precision = design, smoother, noise.precision
-        self.first, self.drift = levels.first(), effects[:, 1:]
+        self.first, self.drift = levels.first(), effects[:, 1:].copy()
         self.weighted_first = self.first * noise.weight[:, None]
         self.weighted_second = levels.second() * noise.weight[:, None, None]
         self.evidence = smoother.evidence.copy()
@@ -41,16 +41,16 @@ class Quadratic:
 
     def pull(self, effects: Floats, target: Floats) -> Floats:
         """The gradient of the expected squared error, downhill."""
-        pulls = np.einsum("ti,tp->tip", self.weighted_first, target)
-        pulls -= self.weighted_second @ effects
+        pulls = products(self.weighted_first[:, :, None], target[:, None])
+        pulls -= products(self.weighted_second, effects)
         return transform(self.design.gather(pulls), self.precision)
 
     def curvature(self, step: Floats) -> Floats:
         effects = self.design.effects(step)
-        moved = np.einsum("tj,tjp->tp", self.first, effects)
+        moved = superposed(self.first, effects)
         self.evidence[:, :, -1] = np.einsum("tjp,tp->tj", self.reader, moved)
         absorbed = kalman.smoothed_means(self.evidence, self.smoother.starts, self.smoother.gains)
-        return -self.pull(effects, np.einsum("tj,tjp->tp", ABSORBED * absorbed, self.drift))
+        return -self.pull(effects, superposed(ABSORBED * absorbed, self.drift))
 
     def preconditioned(self, selection: Selection, gradient: Floats) -> Floats:
         """Each output on its own. It also holds the unchosen weights at zero."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from exod.numeric.arrays import Bools, Floats
-from exod.tracking.design import Design, contract, transform
+from exod.tracking.design import Design, contract, products, superposed, transform
 from exod.tracking.echo import ECHOES, without_echo
 from exod.tracking.filter import TAILS
 from exod.tracking.posterior import Levels
@@ -45,7 +45,7 @@ def first_noise(change: Floats, sane: Bools) -> Noise:
 def reweighed(noise: Noise, errors: Floats, drift: Floats, levels: Levels) -> Noise:
     """Two steps of EM. `drift` (n, k, p) turns doubt about the levels into further error."""
     n, p = errors.shape
-    doubt = np.einsum("tij,tjp->tip", levels.covariance, drift)
+    doubt = products(levels.covariance, drift)
     for _ in range(2):
         weighted = (doubt * noise.weight[:, None, None]).reshape(-1, p)
         covariance = (errors.T * noise.weight) @ errors + weighted.T @ drift.reshape(-1, p)
@@ -61,7 +61,7 @@ def reweighed(noise: Noise, errors: Floats, drift: Floats, levels: Levels) -> No
 
 def likeliest_echo(design: Design, weights: Floats, levels: Levels, noise: Noise) -> Floats:
     rows = contract(design.raw, weights)
-    rows[:, 0] = design.data.change - np.einsum("tj,tjp->tp", levels.first(), rows)
+    rows[:, 0] = design.data.change - superposed(levels.first(), rows)
     n, chains = len(rows), np.sum(~design.follows)
     shares = np.hstack([np.ones((n, 1)), np.einsum("tjj->tj", levels.covariance)])
     shares = (shares * noise.weight[:, None]).ravel() / n

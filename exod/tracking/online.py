@@ -1,6 +1,7 @@
 """The per-sample path: both stages, the verdict on drift, and the record for later fits."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from exod.numeric.transitions import FOLLOWS, Transitions
 from exod.tracking import embedding, memory
 from exod.tracking import filter as stage2
 from exod.tracking.bank import clear
-from exod.tracking.embedding import Embedder
+from exod.tracking.embedding import Decay, Embedder, Lift
 from exod.tracking.filter import Reading
 from exod.tracking.memory import Memory
 from exod.tracking.model import Model, Workspace, evaluate, inner, scaled, workspace
@@ -40,6 +41,13 @@ ALARM_MEMORY = 150.0
 # The fit waits for this many more samples, to have something to learn from.
 ALARM_DELAY = 150
 
+Plain = tuple[Any, ...]
+
+
+def plain(*parts: Any) -> Plain:
+    """The parts with every named tuple made a plain one, which numba passes in a third of the time."""
+    return tuple(plain(*part) if isinstance(part, tuple) else part for part in parts)
+
 
 @kernel
 def prepare(model: Model, embedder: Embedder, streams: Streams, stream: int, follows: int) -> None:
@@ -53,7 +61,7 @@ def prepare(model: Model, embedder: Embedder, streams: Streams, stream: int, fol
         for i in range(BEFORE, len(notes)):
             notes[i] = 0.0
     if notes[GENERATION] != model.generation:
-        clear(streams.banks[stream], len(model.weights) - 1, model.process)
+        clear(streams.banks[stream], len(model.weights) - 2, model.process)
         # The model has found drift, so a stream is taken to have it until it shows otherwise.
         notes[GENERATION], notes[AGE], notes[GAIN] = model.generation, 0.0, 0.1
         for i in range(USUAL, BEFORE):
@@ -93,7 +101,7 @@ def filter_step(
     gain = stage2.forecast(model, space, bank, notes[USUAL:], reading, out)
     if stage2.measure(model, leverage, bank, reading, out) < stage2.OUTLIER:
         break_echo(echoes)
-    if len(reading.evidence):
+    if len(reading.evidence) and not model.own_lag:
         judge(notes, gain, out)
 
 
@@ -162,14 +170,20 @@ def remember(
 
 
 @kernel
-def track(
-    parts: tuple[Model, Embedder, Streams, Memory, Ints], run: Transitions, first: int, out: Floats
-) -> int:
+def track(parts: Plain, samples: Plain, first: int, out: Floats) -> int:
     """Take samples from `first` on, and return 0, or stop where a fit must start or take effect.
 
-    The result is then the index of the next sample.
+    The result is then the index of the next sample. `parts` is the `plain` form of the model,
+    embedder, streams, memory and counts, and `samples` that of the transitions.
     """
-    model, embedder, streams, store, counts = parts
+    model, streams, store, counts = (
+        Model(*parts[0]),
+        Streams(*parts[2]),
+        Memory(*parts[3]),
+        parts[4],
+    )
+    fields, run = parts[1], Transitions(*samples)
+    embedder = Embedder(Lift(*fields[0]), Lift(*fields[1]), Decay(*fields[2]), *fields[3:])
     work = workspace(model), stage2.reading_for(model)
     for t in range(first, len(run.stream)):
         stream, hint = run.stream[t], 0.0
@@ -199,7 +213,7 @@ def filter_run(
 ) -> Floats:
     """Stage 2 alone. Return each sample's weighted evidence."""
     work = workspace(model), stage2.reading_for(model)
-    k = len(model.weights) - 1
+    k = len(model.weights) - 2
     evidence = np.empty((len(out), k, k + 1))
     for t in range(len(out)):
         write_prior(model, out[t])

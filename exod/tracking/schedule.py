@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from exod.numeric.arrays import Ints
-from exod.tracking.memory import LANES, Sample
+from exod.tracking.memory import LANES, LENGTH, SLOTS, Sample
 from exod.tracking.model import Model
 from exod.tracking.online import ALARMED, DUE, NEXT_FIT, QUIET_UNTIL, RECORDED, SEEN
 
@@ -12,6 +12,8 @@ FIRST_DELAY = 100
 FIRST_INTERVAL = 200
 LONGEST_INTERVAL = 200_000
 GROWTH = 1.7
+# Once the memory is full, a fit has no more samples than the last, only newer ones.
+LATE_GROWTH = 3.0
 LEAST_PATIENCE = 300
 
 
@@ -55,7 +57,8 @@ def finished(schedule: Schedule, counts: Ints, old: Model, new: Model) -> Schedu
     elif counts[ALARMED]:
         patience = min(2 * patience, LONGEST_INTERVAL)
     else:
-        interval = min(int(GROWTH * interval), LONGEST_INTERVAL)
+        growth = GROWTH if schedule.recorded < SLOTS * LENGTH else LATE_GROWTH
+        interval = min(int(growth * interval), LONGEST_INTERVAL)
         patience = max(patience // 2, LEAST_PATIENCE)
     counts[NEXT_FIT], counts[ALARMED] = schedule.recorded + interval, 0
     counts[QUIET_UNTIL] = schedule.recorded + patience

@@ -5,13 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from exod.numeric.arrays import Floats, Ints
-from exod.tracking.design import Design
+from exod.tracking.design import RIDGE, Design
 from exod.tracking.features import complexity
 from exod.tracking.noise import FLOOR, Noise
 from exod.tracking.posterior import Levels
 from exod.tracking.stepwise import stepwise
 
-RIDGE = 1e-3
 # The most terms that one output takes, beyond the linear ones.
 EXTRA_TERMS = 40
 

@@ -2,11 +2,13 @@
 
 import numpy as np
 
-from exod.numeric.arrays import Floats
+from exod.numeric.arrays import Bools, Floats
 from exod.tracking.alternation import Alternation
+from exod.tracking.design import ridge
 
 BLOCK = 8
 REACH = 4
+LEAST_PERSISTENCE = 0.3
 
 
 def guesses(fit: Alternation) -> list[Floats]:
@@ -22,6 +24,19 @@ def guesses(fit: Alternation) -> list[Floats]:
     series = [slowest(dense), slowest(sparse[:, np.argsort(-persistence)[:3]])]
     middles = BLOCK * np.arange(len(dense)) + (BLOCK - 1) / 2
     return [np.interp(np.arange(len(errors)), middles, one + neighbours(one)) for one in series]
+
+
+def slow_readings(fit: Alternation, noisy: Bools, most: int) -> Floats:
+    """The slow components of the `noisy` observed values, beyond what the other inputs explain."""
+    plain, columns = fit.design.raw[:, : len(fit.linear)], 1 + np.flatnonzero(noisy)
+    readings, others = plain[:, columns], np.delete(plain, columns, axis=1)
+    readings = readings - others @ ridge(others, readings, fit.noise.weight)
+    variances, axes = np.linalg.eigh(readings.T @ readings / len(readings))
+    readings = readings @ axes / np.sqrt(variances + 0.01)
+    around = neighbours(readings) / REACH
+    lagged = readings.T @ around / len(readings)
+    persistence, axes = np.linalg.eigh(lagged + lagged.T)
+    return (around @ axes[:, persistence > 2 * LEAST_PERSISTENCE])[:, -most:]
 
 
 def block_products(errors: Floats, features: Floats) -> Floats:

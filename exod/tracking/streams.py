@@ -31,7 +31,7 @@ def new_streams(count: int, obs_dim: int, embedder: Embedder) -> Streams:
     return Streams(
         np.zeros((count, BEFORE + COMPONENTS)),
         np.zeros((count, *BANK_SHAPE)),
-        np.zeros((count, 2 + MAX_HIDDEN, obs_dim)),
+        np.zeros((count, 3 + MAX_HIDDEN, obs_dim)),
         new_recursions(count, embedder),
     )
 

@@ -58,6 +58,11 @@ class Tracker(Saved):
         self.schedule = schedule.opening(self.counts, variant_of(settings).first_fit)
         self.pending = None
         self.future: Future[Fitted | None] | None = None
+        self.repack()
+
+    def repack(self) -> None:
+        """To be called whenever a part is replaced."""
+        self.parts = online.plain(self.model, self.embedder, self.streams, self.memory, self.counts)
 
     @property
     def frozen(self) -> bool:
@@ -81,6 +86,7 @@ class Tracker(Saved):
         """Make room for `stream`, and clear it."""
         if not self.off:
             self.streams = with_fresh_stream(self.streams, stream)
+            self.repack()
 
     def prior(self) -> Floats:
         """The estimate for a stream with no sample yet."""
@@ -97,12 +103,7 @@ class Tracker(Saved):
             out[:] = self.prior()
             return
         first = 0
-        while first := online.track(
-            (self.model, self.embedder, self.streams, self.memory, self.counts),
-            transitions,
-            first,
-            out,
-        ):
+        while first := online.track(self.parts, tuple(transitions), first, out):
             if self.pending is None:
                 self.start_fit()
             else:
@@ -139,6 +140,7 @@ class Tracker(Saved):
 
     def restore(self, state: State) -> None:
         super().restore(state)
+        self.repack()
         self.submit()
 
     def sample(self) -> Sample:
@@ -180,6 +182,7 @@ class Tracker(Saved):
             recent = memory.latest(self.memory, self.counts[SEEN] - REHEARSED, self.obs_dim)
             hindsight.rehearse(self.model, self.embedder, self.streams, recent, self.filtering)
             self.streams.notes[:, CLOCK] = clocks
+        self.repack()
 
 
 def attempt(sample: Sample, old: Model, settings: TrackingSettings, seed: int) -> Fitted | None:
