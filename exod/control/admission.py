@@ -7,6 +7,7 @@ from exod.control.streams import IN_EPISODE, OBSERVES, OPEN, StreamRows
 from exod.errors import InputError
 from exod.learning.actions import ActionSet
 from exod.learning.learner import ACTION, AT_RANDOM
+from exod.learning.states import copy
 from exod.learning.values import MAX_MAGNITUDE
 from exod.numeric.arrays import Floats
 from exod.numeric.compile import kernel
@@ -36,13 +37,6 @@ def same_as_float32(first: Floats, second: Floats) -> bool:
     for part in range(len(first)):
         same &= bool(np.float32(first[part]) == np.float32(second[part]))
     return same
-
-
-@kernel
-def copy(source: Floats, target: Floats) -> None:
-    """A loop compiles ten times faster than a slice assignment."""
-    for part in range(len(source)):
-        target[part] = source[part]
 
 
 @kernel

@@ -1,20 +1,17 @@
-"""Builds each stream's augmented state, and keeps the transition in the model's memory.
-
-A state is [obs, estimate, history]. Each step of history, newest first, is the change in the
-observation and the action that led to it.
-"""
+"""Builds each stream's augmented state, and keeps the transition in the model's memory."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from exod.control import streams as facts_of
-from exod.control.admission import copy, nearest, same_as_float32
+from exod.control.admission import nearest, same_as_float32
 from exod.control.samples import RESET, REWARD
 from exod.control.streams import LAST_SAMPLE, STEPS, StreamRows
 from exod.learning import memory as kept
 from exod.learning.learner import ACTION, CHANCE, Task
 from exod.learning.memory import Rows
+from exod.learning.states import advance_state, begin_episode, copy
 from exod.numeric.arrays import Bools, Floats
 from exod.numeric.compile import kernel
 from exod.numeric.transitions import (
@@ -22,19 +19,15 @@ from exod.numeric.transitions import (
     ERROR,
     ESTIMATE_WIDTH,
     FOLLOWS,
-    MAX_HIDDEN,
     MEAN,
     OBSERVED,
     ONLINE,
     REWARDED,
+    STD,
     Transitions,
 )
 
 RECENT_STEPS = 200
-
-
-def state_width(obs_dim: int, action_dim: int, history: int) -> int:
-    return obs_dim + MAX_HIDDEN + history * (obs_dim + action_dim)
 
 
 class Run(NamedTuple):
@@ -60,27 +53,6 @@ def start_run(rows: Floats, task: Task) -> Run:
         np.ones((count, len(task.actions)), np.bool_),
         np.empty((count, ACTION + dim)),
     )
-
-
-@kernel
-def advance_state(state: Floats, action: Floats, next_obs: Floats, estimate: Floats) -> None:
-    obs_dim = len(next_obs)
-    history, stride = state[obs_dim + MAX_HIDDEN :], obs_dim + len(action)
-    for part in range(len(history) - 1, stride - 1, -1):
-        history[part] = history[part - stride]
-    if len(history):
-        for part in range(obs_dim):
-            history[part] = next_obs[part] - state[part]
-        copy(action, history[obs_dim:])
-    copy(next_obs, state)
-    copy(estimate[MEAN : MEAN + MAX_HIDDEN], state[obs_dim:])
-
-
-@kernel
-def begin_episode(state: Floats, obs: Floats, estimate: Floats) -> None:
-    state[:] = 0.0
-    copy(obs, state)
-    copy(estimate[MEAN : MEAN + MAX_HIDDEN], state[len(obs) :])
 
 
 @kernel
@@ -158,14 +130,18 @@ def augment(
         state, estimate = run.states[index], run.estimates[index]
         if flags & RESET:
             copy(streams.estimate[stream], estimate)
-            begin_episode(state, transitions.next_obs[index], estimate)
+            begin_episode(state, transitions.next_obs[index], estimate[MEAN:STD])
         else:
             if not flags & FOLLOWS:
                 begin_episode(
-                    streams.state[stream], transitions.obs[index], streams.estimate[stream]
+                    streams.state[stream],
+                    transitions.obs[index],
+                    streams.estimate[stream, MEAN:STD],
                 )
             copy(streams.state[stream], state)
-            advance_state(state, transitions.action[index], transitions.next_obs[index], estimate)
+            advance_state(
+                state, transitions.action[index], transitions.next_obs[index], estimate[MEAN:STD]
+            )
             copy(transitions.action[index], streams.taken[stream])
             copy(estimate, streams.estimate[stream])
             tally(facts, run.rows[index, REWARD], flags, estimate)

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from exod.config import Settings, override
 from exod.control import decisions
 from exod.control.admission import admit, first_fault, refusal
-from exod.control.augment import Run, augment, start_run, state_width
+from exod.control.augment import Run, augment, start_run
 from exod.control.decisions import Decision, Decisions, StreamSummary
 from exod.control.learners import build_critic, build_learner
 from exod.control.relabel import MAX_RELABELLED, relabel
@@ -23,8 +23,9 @@ from exod.control.samples import KIND, RESET, RowFormat, Sample
 from exod.control.streams import OBSERVES, Mode, Streams, is_observe
 from exod.errors import InputError
 from exod.learning.actions import ActionSet
-from exod.learning.learner import VALUE, VALUE_STD, Critic, Learner, Task
+from exod.learning.learner import VALUE, VALUE_STD, Critic, Learner, Student, Task
 from exod.learning.memory import Memory
+from exod.learning.states import state_width
 from exod.learning.values import whole_number
 from exod.numeric.arrays import Floats
 from exod.numeric.saved import Saved, State
@@ -130,8 +131,8 @@ class Controller(Saved):
                 results[position] = error
         rows = np.frombuffer(bytearray().join(packed.values())).reshape(-1, self._format.width)
         positions, sound = np.array(list(packed), np.int64), np.ones(len(rows), np.bool_)
-        for index, error in self._faults(rows).items():
-            results[positions[index]], sound[index] = error, False
+        for index, fault in self._faults(rows).items():
+            results[positions[index]], sound[index] = fault, False
         resets = rows[:, KIND].astype(np.int64) & RESET != 0
         for is_reset in (False, True):
             group = sound & (resets == is_reset)
@@ -224,7 +225,7 @@ class Controller(Saved):
         for student in students:
             student.learn(self.memory, fresh)
 
-    def _follow_fit(self, students: Sequence[Learner | Critic]) -> None:
+    def _follow_fit(self, students: Sequence[Student]) -> None:
         prior, memory = self.tracker.prior(), self.memory
         epoch, count = int(prior[EPOCH]), int(prior[COUNT])
         new_epoch = epoch != self._labelled_epoch

@@ -4,7 +4,7 @@ Samples are numbered from 0 in order of arrival. Those from `oldest` up to `coun
 sample i in row i % capacity. Only samples that came with a reward are kept.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,20 +52,13 @@ class Memory(Saved):
         held = len(self.rows.state)
         if held < self.capacity and held < self.count + samples:
             size = min(self.capacity, max(2 * held, self.count + samples, 256))
-            self.rows = Rows(*(with_rows(array, size)[:size] for array in self.rows))
+            arrays: tuple[Any, ...] = self.rows
+            self.rows = Rows(*(with_rows(array, size)[:size] for array in arrays))
 
     def advance(self, samples: int) -> None:
         """Count rows that a kernel has written."""
         self.count += samples
         self.oldest = max(self.oldest, self.count - self.capacity)
-
-    def add(self, rows: Rows) -> None:
-        samples = len(rows.state)
-        self.make_room(samples)
-        places = np.arange(self.count, self.count + samples) % self.capacity
-        for array, new in zip(self.rows, rows, strict=True):
-            array[places] = new
-        self.advance(samples)
 
     def latest(self, samples: int) -> Ints:
         """The rows of the newest `samples` samples, oldest first."""

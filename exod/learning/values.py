@@ -1,7 +1,6 @@
 """Numbers and vectors in the forms that clients send them."""
 
 import reprlib
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -23,7 +22,7 @@ def number(name: str, value: Any) -> float:
     value = plain(value)
     if isinstance(value, list) and len(value) == 1:
         value = plain(value[0])
-    if not isinstance(value, Real):
+    if not isinstance(value, int | float):
         raise InputError(f"{name}: expected a number, got {reprlib.repr(value)}")
     if not abs(value) <= MAX_MAGNITUDE:
         raise InputError(

@@ -19,11 +19,13 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Plain fastmath would make isfinite(nan) true.
 FAST_BUT_NAN_AWARE = {"contract", "reassoc", "arcp", "nsz"}
 
+CALLED_PACKAGES = {"control": ["learning"], "gp": ["learning"], "network": ["learning"]}
+
 
 def kernel(function: Function) -> Function:
     """Compile `function` without the GIL, and keep the machine code for the next start.
 
-    A kernel may call kernels of its own package and of `exod.numeric`, and no others.
+    Add a package to `CALLED_PACKAGES` before calling its kernels from another.
     """
     compiled = numba.njit(function, nogil=True, fastmath=FAST_BUT_NAN_AWARE, error_model="numpy")
     users_folder = numba.config.CACHE_DIR
@@ -39,7 +41,9 @@ def kernel(function: Function) -> Function:
 def cache_folder(package: Path) -> Path:
     """A folder named by the sources, since numba misses edits to a callee in another file."""
     digest = hashlib.sha256()
-    for source in sorted({*package.glob("*.py"), *Path(__file__).parent.glob("*.py")}):
+    called = ["numeric", *CALLED_PACKAGES.get(package.name, [])]
+    folders = {package, *(Path(__file__).parents[1] / name for name in called)}
+    for source in sorted(path for folder in folders for path in folder.glob("*.py")):
         digest.update(source.read_bytes())
     root = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("exod"))
     return root / f"{package.name}-{digest.hexdigest()[:16]}"

@@ -1,0 +1,1 @@
+"""What a user would otherwise assemble. Needs the `peers` extra."""
