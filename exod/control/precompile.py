@@ -4,17 +4,17 @@ import numpy as np
 
 from exod.control.controller import Controller
 from exod.control.samples import Sample
+from exod.learning.gp import precompile as gp
+from exod.learning.network.qlearner import FIRST_LESSON
 from exod.tracking import precompile as tracking
 
 
 def precompile() -> None:
     tracking.precompile()
+    gp.precompile()
     Controller(1, {"directions": 2}, settings={"learner": "none"}).reset([0.0])
+    rising = np.linspace(0.0, 1.0, FIRST_LESSON + 3)
     for learner in ("none", "qnet"):
-        exercise(Controller(1, [0.0, 1.0], settings={"learner": learner, "tracker": "none"}))
-
-
-def exercise(controller: Controller) -> None:
-    rising = np.linspace(0.0, 1.0, 4)
-    controller.step_many(rising, np.zeros(4), rising, rising)
-    controller.step_batch([Sample(0, [np.nan], 0.0)])
+        controller = Controller(1, [0.0, 1.0], settings={"learner": learner, "tracker": "none"})
+        controller.step_many(rising, np.zeros_like(rising), rising, rising)
+        controller.step_batch([Sample(0, [np.nan], 0.0)])
