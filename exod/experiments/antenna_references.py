@@ -74,7 +74,8 @@ def reading_of_loads(plant: Antenna) -> Callable[[Floats], Floats]:
     """From one observation to the hidden values."""
     examples = []
     for _ in range(EXAMPLES):
-        plant.t, plant.pilot = plant.rng.integers(10**7), plant.rng.choice(pilot_levels(plant))
+        plant.t = int(plant.rng.integers(10**7))
+        plant.pilot = plant.rng.choice(pilot_levels(plant))
         examples.append((plant.step(0.0)[0], plant.hidden()))
     seen, hidden = map(np.array, zip(*examples, strict=True))
     scale, usual = LENGTH * seen.std(axis=0), hidden.mean(axis=0)
