@@ -71,7 +71,8 @@ class VectorBridge:
         space = self.envs.single_action_space
         ignored = self.actions[0]
         native = [native_action(space, ignored if value is None else value) for value in actions]
-        return concatenate(space, native, create_empty_array(space, len(native)))
+        empty: Any = create_empty_array(space, len(native))
+        return concatenate(space, native, empty)
 
     def vectors(self, observations: Any) -> list[list[float]]:
         space = self.envs.single_observation_space

@@ -83,7 +83,7 @@ def tracking_controller(
     )
 
 
-def widened(space: gymnasium.Space[Any], size: int) -> spaces.Box:
+def widened(space: gymnasium.Space[Any], size: int) -> gymnasium.Space[Any]:
     flat: Any = spaces.flatten_space(space)
     low = np.concatenate([flat.low, [-math.inf] * size], dtype=np.float32)
     high = np.concatenate([flat.high, [math.inf] * size], dtype=np.float32)

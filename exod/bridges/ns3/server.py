@@ -27,7 +27,7 @@ class Server:
             self.socket.bind(f"tcp://127.0.0.1:{port or '*'}")
         except zmq.ZMQError as error:
             self.context.destroy(0)
-            raise ExodError(f"cannot listen on port {port}: {zmq.strerror(error.errno)}") from None
+            raise ExodError(f"cannot listen on port {port}: {error}") from None
         self.endpoint = self.socket.getsockopt_string(zmq.LAST_ENDPOINT)
 
     def __enter__(self) -> Self:
