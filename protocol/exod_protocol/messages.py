@@ -52,6 +52,15 @@ def given(**fields: Any) -> Message:
     return {key: value for key, value in fields.items() if value is not None}
 
 
+def name_problem(name: Any) -> str | None:
+    """What keeps `name` from naming a stream or a model."""
+    if not isinstance(name, str):
+        return "must be a string"
+    if not 0 < len(name.encode(errors="replace")) <= MAX_NAME_BYTES:
+        return f"must have 1 to {MAX_NAME_BYTES} bytes"
+    return "must not hold a zero byte" if "\0" in name else None
+
+
 def topic(stream: str) -> bytes:
     """The zero byte keeps a subscriber to `p1` from hearing `p10`."""
     return stream.encode() + b"\0"

@@ -1,0 +1,1 @@
+"""The daemon: sockets, the life cycle of models, and monitoring."""

@@ -1,0 +1,109 @@
+"""Starting and stopping."""
+
+import gc
+import os
+import resource
+import signal
+import sys
+from collections.abc import Mapping
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+from time import monotonic
+
+import zmq
+
+from exod.config import Settings
+from exod.config.daemon import DaemonSettings
+from exod.control.precompile import precompile
+from exod.daemon.addresses import Addresses, checked_addresses
+from exod.daemon.host import Host
+from exod.daemon.keys import Gate
+from exod.daemon.log import flush, log
+from exod.daemon.metrics import DaemonCollector
+from exod.daemon.monitor import Health, Monitor
+from exod.daemon.server import TICK_SECONDS, Server
+from exod.daemon.service import Service
+from exod.daemon.sockets import Publisher, Router, bind
+from exod.storage.store import Store
+from exod.storage.transfer import import_model
+from exod_protocol.messages import shard_of
+
+# A reply takes the GIL back a dozen times, each time after this long if another thread has it.
+SWITCH_SECONDS = 0.0002
+
+
+def serve(settings: DaemonSettings, defaults: Settings, model_files: Mapping[str, Path]) -> None:
+    """Run until SIGTERM or Ctrl-C. `model_files` start the models that do not exist yet."""
+    addresses, store, health = checked_addresses(settings), Store(settings.state), Health()
+    shard, shards = settings.shard_numbers()
+    _stop_on_signals(health)
+    with ExitStack() as stack:
+        stack.callback(flush)
+        stack.enter_context(closing(store.claim()))
+        # Binding comes first: a taken port is reported at once, and early clients wait in line.
+        router, publisher, where = _listen(addresses, settings, stack)
+        monitor = None
+        if addresses.metrics:
+            monitor = stack.enter_context(closing(Monitor(addresses.metrics, health)))
+        for name, path in model_files.items():
+            if shard_of(name, shards) == shard:
+                _start_from(store, name, path)
+        log("starting", state=store.root, detail="the first start compiles, which takes a minute")
+        precompile()
+        service = Service(stack.enter_context(closing(Host(store, settings))), defaults)
+        server = Server(service, router, publisher, health)
+        if monitor:
+            monitor.registry.register(DaemonCollector(service, server.turn))
+        _tune_process()
+        health.beat, health.ready = monotonic(), True
+        metrics = monitor and str(monitor.address)
+        log("ready", **where, metrics=metrics, state=store.root, shard=settings.shard, pid=os.getpid())
+        server.run()
+        log("stopping")
+        server.turn.acquire()  # no scrape may read what is being taken down
+
+
+def _listen(
+    addresses: Addresses, settings: DaemonSettings, stack: ExitStack
+) -> tuple[Router, Publisher | None, dict[str, str | None]]:
+    context = stack.enter_context(zmq.Context())
+    gate = None
+    if settings.secret_key and settings.client_keys:
+        secret, clients = Path(settings.secret_key), Path(settings.client_keys)
+        gate = stack.enter_context(closing(Gate(context, secret.expanduser(), clients.expanduser())))
+    router = Router(context.socket(zmq.ROUTER), round(1000 * TICK_SECONDS))
+    where = {"bind": bind(router.socket, addresses.bind, gate, stack), "publish": None}
+    if not addresses.publish:
+        return router, None, where
+    publisher = Publisher(context.socket(zmq.XPUB))
+    where["publish"] = bind(publisher.socket, addresses.publish, gate, stack)
+    return router, publisher, where
+
+
+def _start_from(store: Store, name: str, path: Path) -> None:
+    if store.folder(name).path.exists():
+        log("model_file_unused", "warning", model=name, file=path, detail="the model exists")
+    else:
+        import_model(store, path, name)
+        log("model_imported", model=name, file=path)
+
+
+def _stop_on_signals(health: Health) -> None:
+    def stop(number: int, frame: object) -> None:
+        health.stopping = True
+        if not health.ready:
+            # There is nothing to save yet, and an exception would be swallowed by the compiler.
+            os._exit(0)
+
+    signal.signal(signal.SIGTERM, stop)
+    signal.signal(signal.SIGINT, stop)
+
+
+def _tune_process() -> None:
+    sys.setswitchinterval(SWITCH_SECONDS)
+    # A full collection would walk all of numba's objects, for 100 ms.
+    gc.freeze()
+    gc.set_threshold(50_000, 10, 100)
+    with suppress(ValueError, OSError):
+        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
