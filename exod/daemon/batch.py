@@ -74,7 +74,9 @@ class Batch:
     def _answer_single(self, place: int) -> None:
         request = self._requests[place]
         try:
-            if request["op"] == "batch" or (request["op"] == "status" and not request.get("stream")):
+            if request["op"] == "batch" or (
+                request["op"] == "status" and not request.get("stream")
+            ):
                 raise Refused("bad_request", f"op: this {request['op']} cannot be part of a batch")
             if request["op"] in SAMPLES:
                 self._answer_group([place])

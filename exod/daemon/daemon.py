@@ -57,7 +57,14 @@ def serve(settings: DaemonSettings, defaults: Settings, model_files: Mapping[str
         _tune_process()
         health.beat, health.ready = monotonic(), True
         metrics = monitor and str(monitor.address)
-        log("ready", **where, metrics=metrics, state=store.root, shard=settings.shard, pid=os.getpid())
+        log(
+            "ready",
+            **where,
+            metrics=metrics,
+            state=store.root,
+            shard=settings.shard,
+            pid=os.getpid(),
+        )
         server.run()
         log("stopping")
         server.turn.acquire()  # no scrape may read what is being taken down
@@ -70,7 +77,9 @@ def _listen(
     gate = None
     if settings.secret_key and settings.client_keys:
         secret, clients = Path(settings.secret_key), Path(settings.client_keys)
-        gate = stack.enter_context(closing(Gate(context, secret.expanduser(), clients.expanduser())))
+        gate = stack.enter_context(
+            closing(Gate(context, secret.expanduser(), clients.expanduser()))
+        )
     router = Router(context.socket(zmq.ROUTER), round(1000 * TICK_SECONDS))
     where = {"bind": bind(router.socket, addresses.bind, gate, stack), "publish": None}
     if not addresses.publish:

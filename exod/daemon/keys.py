@@ -46,7 +46,9 @@ def _write_certificate(path: Path, keys: dict[str, bytes]) -> None:
 class Gate:
     """Admits the keys in a folder. It is read at each handshake, so edits need no restart."""
 
-    def __init__(self, context: zmq.Context[zmq.Socket[bytes]], secret: Path, clients: Path) -> None:
+    def __init__(
+        self, context: zmq.Context[zmq.Socket[bytes]], secret: Path, clients: Path
+    ) -> None:
         from zmq.auth.thread import ThreadAuthenticator  # brings in asyncio
 
         self._public, self._secret = read_pair(secret)

@@ -67,7 +67,9 @@ class Pages(BaseHTTPRequestHandler):
             case "/healthz":
                 self._verdict(health.alive(), b"stuck\n")
             case "/readyz":
-                self._verdict(health.ready and not health.stopping and health.alive(), b"not ready\n")
+                self._verdict(
+                    health.ready and not health.stopping and health.alive(), b"not ready\n"
+                )
             case _:
                 self._send(HTTPStatus.NOT_FOUND, b"try /metrics, /healthz or /readyz\n")
 
