@@ -13,7 +13,7 @@ from exod.bridges.simulator import Step
 from exod.numeric.arrays import Floats
 from exod.numeric.transitions import MAX_HIDDEN
 from exod.replay.fit import Fit
-from exod_protocol import Decision
+from exod_protocol import ClientError, Decision
 
 SCORED_STEPS = 8_000
 SCORED_SHARE = 0.4
@@ -49,7 +49,7 @@ class Run:
     def note(self) -> str:
         recent = self.last(1_000)
         reward = np.mean([step.reward for step in recent])
-        return f"step {self.count:,}  reward {reward:.3g}  {standing(recent[0].decision)}"
+        return f"step {self.count:,}  reward {reward:.4g}  {standing(recent[0].decision)}"
 
     def summary(self) -> str:
         seconds = time.monotonic() - self.started
@@ -104,11 +104,24 @@ def write_log(path: Path, steps: Iterator[Step]) -> None:
 
     chunks: Spool[dict[str, Floats]] = Spool()
     hidden = 1
+    failures: list[ClientError] = []
+    steps = until_failure(steps, failures)
     while chunk := list(islice(steps, SCORED_STEPS)):
         chunks.append(log_columns(chunk))
         hidden = max(hidden, len(chunk[-1].decision.exo))
     unused = [f"exo_{place}" for place in range(hidden, MAX_HIDDEN)]
-    write_table(path, (pl.DataFrame(chunk, nan_to_null=True).drop(unused) for chunk in chunks))
+    if chunks:
+        write_table(path, (pl.DataFrame(chunk, nan_to_null=True).drop(unused) for chunk in chunks))
+    if failures:
+        raise failures[0]
+
+
+def until_failure(steps: Iterator[Step], failures: list[ClientError]) -> Iterator[Step]:
+    """Losing the daemon should not lose the log so far."""
+    try:
+        yield from steps
+    except ClientError as failure:
+        failures.append(failure)
 
 
 def log_columns(steps: list[Step]) -> dict[str, Floats]:

@@ -1,5 +1,6 @@
 """Progress bars. They go to standard error, and leave nothing behind."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -35,3 +36,18 @@ def stages() -> Iterator[Callable[[str], Callable[[float], None]]]:
             return lambda fraction: progress.update(task, completed=fraction)
 
         yield start
+
+
+class Milestones:
+    """A bar on a terminal. Anywhere else, such as a CI log, a line for each fifth of the way."""
+
+    def __init__(self, progress: Progress, name: str, total: int) -> None:
+        self.progress, self.name, self.total = progress, name, total
+        self.task = progress.add_task(name, total=total or None, note="")
+        self.fifths = 0
+
+    def update(self, done: int, note: str) -> None:
+        self.progress.update(self.task, completed=done, note=note)
+        if self.progress.disable and self.total and (fifths := 5 * done // self.total) > self.fifths:
+            self.fifths = fifths
+            print(f"{self.name}: {note}", file=sys.stderr)

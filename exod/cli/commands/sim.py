@@ -44,7 +44,7 @@ def command(
 ) -> None:
     """Run a simulator against a daemon."""
     from exod.bridges import simulator, tally
-    from exod.cli.progress import bars
+    from exod.cli.progress import Milestones, bars
 
     if out:
         from exod.replay.writing import check_outputs
@@ -60,11 +60,11 @@ def command(
         )
         print(f"{'Resuming' if opened.seq else 'Starting'} the stream {stream!r}.", flush=True)
         with bars() as progress:
-            task, run = progress.add_task(name, total=steps or None, note=""), tally.Run()
+            meter, run = Milestones(progress, name, steps), tally.Run()
             source = run.go(
                 islice(simulator.steps(plant, opened), steps or None),
                 rate,
-                lambda: progress.update(task, completed=run.count, note=run.note()),
+                lambda: meter.update(run.count, run.note()),
             )
             if out:
                 tally.write_log(out, source)
