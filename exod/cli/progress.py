@@ -48,6 +48,10 @@ class Milestones:
 
     def update(self, done: int, note: str) -> None:
         self.progress.update(self.task, completed=done, note=note)
-        if self.progress.disable and self.total and (fifths := 5 * done // self.total) > self.fifths:
+        if (
+            self.progress.disable
+            and self.total
+            and (fifths := 5 * done // self.total) > self.fifths
+        ):
             self.fifths = fifths
             print(f"{self.name}: {note}", file=sys.stderr)

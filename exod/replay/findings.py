@@ -9,9 +9,7 @@ from exod.numeric.transitions import COUNT, DRIFT
 from exod.replay.digest import Digest
 from exod.replay.fit import Map
 from exod.replay.outline import Outline
-from exod.replay.rival import lag_explains
 from exod.traces.chain import Counts
-from exod.traces.rows import joined
 
 
 class Effect(NamedTuple):
@@ -74,7 +72,6 @@ def find(digest: Digest) -> Findings:
     trace, final = played.trace, played.controller.tracker.prior()
     hidden = int(final[COUNT])
     error, blind_error = mean("error"), mean("blind_error")
-    acting = effects(digest, hidden)
     return Findings(
         name=trace.name,
         counts=trace.counts,
@@ -83,13 +80,13 @@ def find(digest: Digest) -> Findings:
         notes=trace.notes,
         fitted=played.controller.tracker.fits > 0,
         drift=bool(hidden and (final[DRIFT] or mean("smoothed_drift"))),
-        may_be_lag=bool(acting) and is_lag(digest, acting[0]),
+        may_be_lag=bool(played.controller.tracker.model.own_lag),
         hidden=hidden,
         first_estimate=digest.first_estimate,
         first_drift=digest.first_drift,
         drift_share=mean("drift"),
         error_cut=1 - error / blind_error if hidden and error and blind_error else None,
-        effects=acting,
+        effects=effects(digest, hidden),
         swing=swing(trace.streams, digest.outlines) if hidden else None,
         comparisons=[
             Comparison(name, causal.map(), smoothed.map())
@@ -120,17 +117,13 @@ def effects(digest: Digest, hidden: int) -> list[Effect]:
     return sorted(found, key=lambda effect: -effect.to_noise)
 
 
-def is_lag(digest: Digest, effect: Effect) -> bool:
-    observed = digest.played.trace.roles.obs.index(effect.observed)
-    return lag_explains(digest.played.controller.tracker, joined(digest.opening), observed)
-
-
 def swing(names: list[str], outlines: dict[int, Outline]) -> Swing | None:
     stream, outline = next(iter(outlines.items()))
     low, high = outline.low["smoothed"][:, 0], outline.high["smoothed"][:, 0]
     if np.isnan(low).any():
         return None
-    bottom, top = low.min() + np.array([0.25, 0.75]) * (high.max() - low.min())
+    least, most = np.quantile(low, 0.02), np.quantile(high, 0.98)
+    bottom, top = least + np.array([0.25, 0.75]) * (most - least)
     side = (high > top).astype(int) - (low < bottom)
     if ((high > top) & (low < bottom)).any():
         return None  # it crosses within one point, too often to count

@@ -34,7 +34,7 @@ def write_report(path: Path, digest: Digest, findings: Findings, account: Accoun
     page = pages.get_template("report.html").render(
         findings=findings,
         account=account,
-        effects=findings.effects[:LISTED_EFFECTS] if findings.drift else [],
+        effects=findings.effects[:LISTED_EFFECTS] if findings.hidden else [],
         streams=[*stream_rows(digest)] if findings.streams > 1 else [],
         sections=[
             Section(

@@ -37,8 +37,8 @@ def counted(count: int, noun: str) -> str:
 def verdict(findings: Findings) -> str:
     if not findings.fitted:
         return "No verdict: no model of the plant was fitted."
-    if findings.drift and findings.may_be_lag:
-        return "No clear drift: something unmeasured moves, but it may be the plant's own lag."
+    if findings.may_be_lag:
+        return "No drift found: what moves unmeasured looks like the plant's own lag."
     if findings.drift:
         causes = counted(findings.hidden, "hidden variable")
         return f"Drift found: {causes} changed how the plant responds."
@@ -49,11 +49,6 @@ def verdict(findings: Findings) -> str:
 
 def drift_evidence(findings: Findings, dated: bool) -> Iterator[str]:
     most = findings.effects[0]
-    if findings.may_be_lag:
-        yield (
-            "A fixed model that remembers recent actions predicts about as well, so the log does "
-            "not prove an outside cause. Actions that vary more, or at random, would settle it."
-        )
     affected = dict.fromkeys(
         e.observed for e in findings.effects if e.to_noise >= most.to_noise / 3
     )
@@ -61,7 +56,7 @@ def drift_evidence(findings: Findings, dated: bool) -> Iterator[str]:
         f"It acts mostly on {listed(affected, 5)}: a usual change in it moves one step of "
         f"{listed([most.observed])} by {most.size:.3g}, or {most.to_noise:.1f} times the noise."
     )
-    if (cut := findings.error_cut) is not None and not findings.may_be_lag:
+    if (cut := findings.error_cut) is not None:
         change = "cuts" if cut >= 0 else "raises"
         yield f"Knowing it {change} the squared error of one-step predictions by {abs(cut):.0%}."
     if swing := findings.swing:
@@ -76,7 +71,12 @@ def calm_evidence(findings: Findings) -> Iterator[str]:
     if not findings.fitted:
         yield f"That takes the tracker, and {MIN_SAMPLES} transitions in which something changes."
         return
-    yield flagged(findings) or "A response that changes predicts it no better than a fixed one."
+    if findings.may_be_lag:
+        slow = listed([findings.effects[0].observed])
+        yield f"{slow} answers actions with a delay. The estimate follows that delayed effect."
+        yield "A fixed model that remembers recent actions predicts as well as a changing one."
+    else:
+        yield flagged(findings) or "A response that changes predicts it no better than a fixed one."
     if (length := findings.counts.transitions) < SHORT_LOG:
         yield f"With only {counted(length, 'transition')}, weak or slow drift could go unseen."
 
@@ -134,7 +134,7 @@ def control(findings: Findings) -> Iterator[str]:
     if findings.value is not None:
         yield (
             "The logged controller's value (its discounted future reward) averages "
-            f"{findings.value:.4g} ± {findings.value_std:.2g} over the second half."
+            f"{findings.value:.4g} ± {findings.value_std:.3g} over the second half."
         )
     if (share := findings.agreement) is not None and not findings.reproduced:
         yield f"exod would have taken the logged action in {share:.0%} of the second half's steps."

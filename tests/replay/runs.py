@@ -25,6 +25,7 @@ def drifting(steps=2500, strength=1.0, seed=0):
     )
 
 
+QUICK = ("--set", "updates=1", "--set", "planning=false")
 COLUMNS = ("--obs", "level,flow", "--action", "valve")
 
 

@@ -9,7 +9,7 @@ import pytest
 from exod.control.controller import Controller
 from exod.storage.transfer import load_controller
 from exod.traces import table, trace
-from tests.replay.runs import COLUMNS, drifting
+from tests.replay.runs import COLUMNS, QUICK, drifting
 
 
 def test_the_estimates_are_those_of_a_controller_fed_step_by_step(exod):
@@ -98,7 +98,9 @@ def test_interleaved_plants_each_get_their_own_estimate(exod):
 def test_a_saved_model_knows_the_plant_from_its_first_step(exod):
     log = drifting().with_columns(earned=pl.col("earned").shift(3).shift(-3))
     log.write_csv("log.csv")
-    exod("replay", "log.csv", *COLUMNS, "--reward", "earned", "--save-model", "new/pump.exod")
+    exod(
+        "replay", "log.csv", *COLUMNS, "--reward", "earned", "--save-model", "new/pump.exod", *QUICK
+    )
     controller = load_controller(Path("new/pump.exod"))
     assert controller.actions.spec == [-1, 0, 1]
     assert controller.reset([0.0, 0.0], stream=controller.add_stream()).phase == "online"
@@ -134,7 +136,7 @@ def test_the_report_is_whole_in_itself_and_keeps_names_as_text(exod):
         "--truth",
         "leak",
     )
-    exod("replay", "log.csv", *columns, "--report", "report.html")
+    exod("replay", "log.csv", *columns, "--report", "report.html", *QUICK)
     html = Path("report.html").read_text("utf-8")
     page = Page(html)
     assert not {"script", "link", "img"} & set(page.tags)
