@@ -50,12 +50,14 @@ def learn(method: Method, sizes: list[int], seed: int) -> Result:
     actions = np.random.default_rng([seed, 1]).choice(plant.actions, sizes[-1])
     for offline in np.split(actions, sizes[:-1]):
         feed(as_seen(plant, method), controller, offline.tolist())
-        state = controller.state()
+        unfitted = controller.state()
+        if not controller.tracker.fits:
+            controller.tracker.fit_now()
+        ready = controller.state()
         for test in test_plants(seed):
-            if not controller.tracker.fits:
-                controller.tracker.fit_now()
+            controller.restore(ready)
             rewards.append(run(as_seen(test, method), controller, ONLINE_STEPS).reward.mean())
-            controller.restore(state)
+        controller.restore(unfitted)
     return {"reward": np.reshape(rewards, (len(sizes), STARTS)).mean(axis=1)}
 
 

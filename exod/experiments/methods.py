@@ -21,20 +21,22 @@ class Method(NamedTuple):
     sees_truth: bool = False
 
 
+# The paper's learner. All that it compares get this one, so that they differ in one thing only.
+PLAIN = {"planning": False, "updates": 1}
 BLIND = {"tracker": "none"}
-METHODS = {
-    "exod": Method({}),
+PAPERS_METHODS = {
+    "state-aug": Method({}),
     "true": Method(BLIND, sees_truth=True),
     "blind": Method(BLIND),
     "stack": Method(BLIND | {"history": 2}),
     "printed": Method({"tracker": "paper"}),
-    "gpsarsa": Method({"learner": "gpsarsa"}),
     **{
         f"faql β={beta}": Method(BLIND | {"update_rule": "faql", "faql_beta": beta})
         for beta in (0.01, 0.1, 0.5)
     },
     "ruql": Method(BLIND | {"update_rule": "ruql"}),
 }
+OUR_METHODS = {"exod": Method({}), "gpsarsa": Method({"learner": "gpsarsa"})}
 
 
 class Revealed:
@@ -54,8 +56,9 @@ class Revealed:
 
 def methods_of(request: Request) -> dict[str, Method]:
     return {
-        name: method._replace(settings={**request.settings, **method.settings})
-        for name, method in METHODS.items()
+        name: method._replace(settings={**base, **request.settings, **method.settings})
+        for base, methods in ((PLAIN, PAPERS_METHODS), ({}, OUR_METHODS))
+        for name, method in methods.items()
     }
 
 
