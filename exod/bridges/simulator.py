@@ -90,7 +90,7 @@ def conflicts_explained() -> Iterator[None]:
     try:
         yield
     except Refused as refusal:
-        if refusal.code != "conflict":
+        if refusal.code != "mismatch":
             raise
         raise InputError(f"{refusal}; use another --stream, or --fresh to start again") from None
 
