@@ -86,7 +86,7 @@ def daemons() -> list[timeseries.Panel]:
         return graph(title, about, {"{{instance}}": expr}, unit)
 
     panels = [
-        each("Steps", "Transitions taken a second.", rate("exod_steps_total"), "ops"),
+        each("Decisions", "Resets and steps a second.", rate("exod_decisions_total"), "ops"),
         graph("Reply time", "From a request's arrival to its reply.", queries.reply_times(), "s"),
         graph("Faults", "A second. The log has the causes.", faults, "ops"),
         each("CPU", "100% is one core.", rate("exod_process_cpu_seconds_total"), "percentunit"),

@@ -29,7 +29,7 @@ def stream() -> dashboard.Dashboard:
 
 
 def verdicts() -> list[stat.Panel]:
-    state = "Lost means that the model predicts the plant much worse than its noise allows."
+    state = "Lost means that the model predicts badly, and the estimate no longer helps."
     return [
         figure("Is it tracking?", state, f"exod_stream_tracking_state{THIS}").mappings(
             words(TRACKING)
@@ -87,14 +87,15 @@ def workings() -> list[timeseries.Panel]:
     exploration = {"exploration": f"exod_stream_exploration_ratio{THIS}"}
     pace = {"steps": rate(f"exod_stream_steps_total{THIS}")}
     its_daemon = f" and on (instance) exod_stream_steps_total{THIS}"
+    seconds, replies = (rate(f"exod_model_reply_duration_seconds_{x}") for x in ("sum", "count"))
+    its_model = f"({seconds} / {replies}) and on (model) exod_stream_steps_total{THIS}"
+    times = {"its model's mean": its_model} | queries.reply_times(its_daemon)
     panels = [
         graph("Action", "The last one taken before each scrape.", actions).line_interpolation(
             style.LineInterpolation.STEP_AFTER
         ),
         graph("Exploration", "How often it acts at random.", exploration, "percentunit").min(0),
         graph("Steps a second", "The plant sets this pace.", pace, "ops").min(0),
-        graph("Reply time", "Of this stream's daemon.", queries.reply_times(its_daemon), "s").min(
-            0
-        ),
+        graph("Reply time", "The percentiles are of its whole daemon.", times, "s").min(0),
     ]
     return [panel.span(6) for panel in panels]

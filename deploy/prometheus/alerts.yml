@@ -9,14 +9,17 @@ groups:
           summary: An exod daemon does not answer.
           action: Read the end of its log and start it again. Clients resume where they stopped.
 
-      # A stream whose last request was `close` has no series, and so stays quiet.
+      # The silence at the last scrape that listed the stream. So the alert outlasts the unloading
+      # of an idle stream, and a stream that was closed never raises it.
       - alert: ExodStreamSilent
-        expr: time() - exod_stream_last_seen_timestamp_seconds > 600
+        expr: |
+          max_over_time(timestamp(exod_stream_last_seen_timestamp_seconds)[6h:1m])
+            - max_over_time(exod_stream_last_seen_timestamp_seconds[6h]) > 600
         for: 1m
         labels: {severity: warning}
         annotations:
           summary: Stream {{ $labels.stream }} has sent nothing for ten minutes.
-          action: Check the plant and its connection. If it is retired, close the stream.
+          action: Check the plant and its connection. The alert ends by itself after six hours.
 
       # State 3 is "lost". A share of the time, since a lost model is now and then right by luck.
       - alert: ExodTrackingLost
@@ -47,15 +50,17 @@ groups:
       - alert: ExodSlowReplies
         expr: |
           histogram_quantile(0.99,
-            sum by (job, instance, le) (rate(exod_reply_duration_seconds_bucket[5m]))) > 0.1
+            sum by (job, instance, le) (rate(exod_reply_duration_seconds_bucket[5m]))) > 0.05
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: One in a hundred replies of {{ $labels.instance }} takes over 100 ms.
+          summary: One in a hundred replies of {{ $labels.instance }} takes over 50 ms.
           action: Check its CPU and disk. Send smaller batches, or spread models over more shards.
 
       - alert: ExodStorageFailing
-        expr: increase(exod_storage_errors_total[10m]) > 0
+        expr: |
+          sum by (job, instance) (increase(exod_storage_errors_total[10m])) > 0
+            or exod_storage_trouble > 0
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} cannot read or write its state."

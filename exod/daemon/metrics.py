@@ -1,36 +1,24 @@
 """Prometheus metrics, read from plain fields at each scrape."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from itertools import accumulate
 from threading import Lock
 
 from prometheus_client import Metric
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    InfoMetricFamily,
+    SummaryMetricFamily,
+)
 from prometheus_client.registry import Collector
 
 from exod.daemon.service import Service
+from exod.daemon.stream_metrics import Reading, stream_metrics
 from exod.daemon.tally import LATENCY_BOUNDS
-
-STREAM_COUNTERS = {
-    "steps": "Steps taken.",
-    "rewarded_steps": "Steps that came with a reward.",
-}
-STREAM_GAUGES = {
-    "recent_reward": "Mean reward over about 200 steps.",
-    "error": "Recent squared prediction error with the estimate, in units of the noise.",
-    "blind_error": "The same for a model that ignores the hidden variable.",
-    "exploration": "Chance of a random action.",
-}
-DECISION_GAUGES = {
-    "drift": "1 while the dynamics are seen to change over time.",
-    "value": "Value of the last state.",
-    "value_std": "Standard deviation of that value.",
-}
-ESTIMATES = {
-    "exo": "Estimate of the hidden variable.",
-    "exo_std": "Standard deviation of the estimate.",
-}
 
 
 class DaemonCollector(Collector):
@@ -41,59 +29,63 @@ class DaemonCollector(Collector):
 
     def collect(self) -> Iterator[Metric]:
         with self._turn:
-            overall = list(self._overall())
-            streams = [
-                ([stream.name, hosted.model.name], hosted.model.controller.summary(stream.index))
-                for hosted, stream in self._service.status.watched()
+            watched = self._service.status.watched()
+            overall = [*self._contents(), *self._requests(), *self._storage()]
+            models = {h.model.name: (h.replies, h.reply_seconds) for h, _ in watched}
+            readings = [
+                Reading(s.name, h.model.name, s.time, h.model.controller.summary(s.index))
+                for h, s in watched
             ]
         yield from overall
-        yield from self._storage()
-        labels = ["stream", "model"]
-        for name, meaning in STREAM_COUNTERS.items():
-            counter = CounterMetricFamily(f"exod_stream_{name}", meaning, labels=labels)
-            for names, summary in streams:
-                counter.add_metric(names, getattr(summary, name))
-            yield counter
-        for name, meaning in (STREAM_GAUGES | DECISION_GAUGES).items():
-            gauge = GaugeMetricFamily(f"exod_stream_{name}", meaning, labels=labels)
-            for names, summary in streams:
-                value = getattr(summary if name in STREAM_GAUGES else summary.decision, name)
-                if value is not None:
-                    gauge.add_metric(names, value)
-            yield gauge
-        for name, meaning in ESTIMATES.items():
-            gauge = GaugeMetricFamily(f"exod_stream_{name}", meaning, labels=[*labels, "index"])
-            for names, summary in streams:
-                for index, value in enumerate(getattr(summary.decision, name)):
-                    gauge.add_metric([*names, str(index)], value)
-            yield gauge
+        yield model_reply_times(models)
+        yield from stream_metrics(readings)
+        # A state folder that has gone is just when the other series are needed.
+        with suppress(OSError):
+            free = shutil.disk_usage(self._service.host.store.root).free
+            yield GaugeMetricFamily("exod_storage_free_bytes", "Room on the state's disk.", free)
 
-    def _overall(self) -> Iterator[Metric]:
-        tally, totals = self._service.tally, self._service.status.totals()
-        yield GaugeMetricFamily("exod_streams", "Streams running.", totals["streams"])
-        yield GaugeMetricFamily("exod_models", "Models in memory.", totals["models"])
+    def _contents(self) -> Iterator[Metric]:
+        status, host = self._service.status, self._service.host
+        build = {"version": status.version, "shard": host.settings.shard}
+        yield InfoMetricFamily("exod_build", "Version and shard.", build)
+        yield GaugeMetricFamily("exod_streams", "Streams running.", sum(1 for _ in host.running()))
+        yield GaugeMetricFamily("exod_models", "Models in memory.", len(host.loaded))
+        yield CounterMetricFamily(
+            "exod_model_failures", "Models put back after a fault.", host.model_failures
+        )
+
+    def _requests(self) -> Iterator[Metric]:
+        tally, bounds = self._service.tally, [*map(str, LATENCY_BOUNDS), "+Inf"]
         yield CounterMetricFamily("exod_decisions", "Resets and steps applied.", tally.decisions)
+        yield counts("exod_refusals", "Requests refused.", "code", tally.refusals)
         yield CounterMetricFamily(
             "exod_dropped_replies", "Replies that a client did not take.", tally.dropped_replies
         )
-        refusals = CounterMetricFamily("exod_refusals", "Requests refused.", labels=["code"])
-        for code, count in tally.refusals.items():
-            refusals.add_metric([code], count)
-        yield refusals
-        bounds = [*map(str, LATENCY_BOUNDS), "+Inf"]
         yield HistogramMetricFamily(
-            "exod_reply_seconds",
+            "exod_reply_duration_seconds",
             "Time from a request's arrival to its reply.",
             list(zip(bounds, accumulate(tally.latency_counts), strict=True)),
             tally.latency_seconds,
         )
 
     def _storage(self) -> Iterator[Metric]:
-        host = self._service.host
-        failures = CounterMetricFamily("exod_storage_failures", "By what failed.", labels=["kind"])
-        for kind, count in host.archive.failures.items():
-            failures.add_metric([kind], count)
-        yield failures
-        trouble, free = len(host.archive.trouble), shutil.disk_usage(host.store.root).free
-        yield GaugeMetricFamily("exod_storage_trouble", "Failures not yet cleared.", trouble)
-        yield GaugeMetricFamily("exod_storage_free_bytes", "Room on the state's disk.", free)
+        archive = self._service.host.archive
+        yield counts("exod_storage_errors", "Failed reads and writes.", "kind", archive.failures)
+        yield GaugeMetricFamily("exod_storage_trouble", "Errors not cleared.", len(archive.trouble))
+        yield CounterMetricFamily("exod_storage_repairs", "Damaged files mended.", archive.repairs)
+        yield CounterMetricFamily("exod_checkpoints", "Checkpoints written.", archive.checkpoints)
+
+
+def counts(name: str, meaning: str, label: str, values: Mapping[str, int]) -> Metric:
+    counter = CounterMetricFamily(name, meaning, labels=[label])
+    for key, count in list(values.items()):
+        counter.add_metric([key], count)
+    return counter
+
+
+def model_reply_times(models: Mapping[str, tuple[int, float]]) -> Metric:
+    meaning = "Reply times of one model's streams."
+    times = SummaryMetricFamily("exod_model_reply_duration_seconds", meaning, labels=["model"])
+    for model, (replies, seconds) in models.items():
+        times.add_metric([model], replies, seconds)
+    return times

@@ -34,7 +34,7 @@ class Monitor(ThreadingHTTPServer):
     def __init__(self, address: Address, health: Health) -> None:
         self.health = health
         self.registry = CollectorRegistry(auto_describe=False)
-        ProcessCollector(registry=self.registry)
+        ProcessCollector(namespace="exod", registry=self.registry)
         self.address_family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
         try:
             super().__init__((address.host, address.port), Pages)

@@ -13,7 +13,7 @@ STREAM = DAEMON | {"stream": "cell-7", "model": "cells"}
 
 def replies(slow_a_minute):
     total = f"0+{1000 + slow_a_minute}x60"
-    buckets = {"0.001": "0+1000x60", "0.1": "0+1000x60", "0.5": total, "+Inf": total}
+    buckets = {"0.001": "0+1000x60", "0.05": "0+1000x60", "0.25": total, "+Inf": total}
     return [("exod_reply_duration_seconds_bucket", {"le": le}, v) for le, v in buckets.items()]
 
 
@@ -31,6 +31,20 @@ CASES = [
         20,
         one("exod_stream_last_seen_timestamp_seconds", "0+60x5 300x20"),
         one("exod_stream_last_seen_timestamp_seconds", "0x4 300x4 600x4 900x9"),
+    ),
+    (
+        "ExodStreamSilent",
+        STREAM,
+        60,
+        one("exod_stream_last_seen_timestamp_seconds", "0+60x5 300x14 stale"),  # unloaded
+        one("exod_stream_last_seen_timestamp_seconds", "0+60x5 stale"),  # closed
+    ),
+    (
+        "ExodStorageFailing",
+        DAEMON,
+        60,
+        one("exod_storage_trouble", "0 1x60"),
+        one("exod_storage_trouble", "0 1x9 0x60"),
     ),
     (
         "ExodTrackingLost",
