@@ -59,7 +59,7 @@ def demo(
 ) -> Scores:
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="exod-demo-")))
-        say("Starting a daemon. The first start compiles its kernels, which takes a few minutes.")
+        say("Starting a daemon. The first start compiles its kernels for a minute or two.")
         daemon = stack.enter_context(closing(serve(scratch)))
         ready = await_ready(daemon)
         say(f"It is at {ready['bind']}. Two pendulums in one gale: one tracked, one blind to it.")

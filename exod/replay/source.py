@@ -80,6 +80,7 @@ def replay_journal(journal: Journal, recipe: Recipe, stages: Stages) -> Played:
     if keeps_shape and is_own_model and recipe.learn is not False:
         return redo(journal, recipe.settings, stages("Replaying"))
     transcript = transcribe(journal, stages("Reading"))
+    transcript.trace.notes.append("The model began afresh, and watched the logged actions.")
     if recipe.start is None:
         recipe = with_defaults(recipe, journal)
     played = play(transcript.trace, controller_for(transcript.trace, recipe), stages("Replaying"))

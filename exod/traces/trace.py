@@ -106,7 +106,7 @@ def timing_notes(trace: Trace, pace: Pace) -> Iterator[str]:
         yield "The newest row is first, so the file was read from the bottom up."
     if pace.repeats and trace.roles.time and not trace.roles.stream:
         yield "Many rows share a time. If they are different plants, name their column in --stream."
-    if trace.counts.gaps > trace.counts.rows / 5:
+    if trace.counts.gaps > trace.counts.rows / 5 and not trace.roles.next_obs:
         yield (
             f"Time moves unevenly (usually by {trace.interval:.6g}). "
             "--max-gap sets the longest step that is not a gap."
