@@ -53,7 +53,7 @@ def draw_wind(axes: Axes, truth: Floats, estimate: Floats, scores: Scores) -> No
     axes.plot(estimate, color=BLUE, label="exod's live estimate, scaled to match")
     axes.plot(truth, color=BLACK, linewidth=0.9, label="true wind, never shown to exod")
     axes.set(ylabel="wind", ylim=(-1.5, 1.9))
-    title = f"Correlation {scores.correlation:.2f} over the last {scores.steps:,} steps"
+    title = f"Correlation {scores.correlation:.3f} over the last {scores.steps:,} steps"
     axes.set_title(f"Tracking the wind. {title}", loc="left", weight="bold")
     axes.legend(loc="upper right", ncols=2, frameon=False)
 

@@ -13,7 +13,7 @@ PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
 
 def command(
     out: Annotated[Path, typer.Option(metavar="FILE", help="The picture.")] = Path("exod-demo.png"),
-    steps: Annotated[int, typer.Option(min=1_000, help="For each pendulum.")] = 12_000,
+    steps: Annotated[int, typer.Option(min=1_000, help="For each pendulum.")] = 8_000,
     seed: Annotated[int, typer.Option(min=0)] = 0,
 ) -> None:
     """Hold a pendulum up in a wind that nobody measures, and draw how it went."""
