@@ -137,8 +137,12 @@ class Digest:
         self.first_estimate = first(self.first_estimate, stretch.step[exists])
         self.first_drift = first(self.first_drift, stretch.step[estimates[:, DRIFT] > 0])
         if logged := stretch.logged:
-            ours = np.hstack([estimates[:, :ONLINE], stretch.decisions.action])
-            theirs = np.hstack([logged.estimates[:, :ONLINE], logged.action])
+            # With no learner there are no actions to compare.
+            width = ONLINE + logged.action.shape[1] * self.played.advises
+            ours, theirs = (
+                np.hstack([answers.estimates[:, :ONLINE], answers.action])[:, :width]
+                for answers in (stretch.decisions, logged)
+            )
             differs = ~np.isclose(ours, theirs, rtol=0, atol=0, equal_nan=True).all(axis=1)
             self.first_difference = first(self.first_difference, stretch.step[differs])
 

@@ -114,7 +114,8 @@ def effects(digest: Digest, hidden: int) -> list[Effect]:
         sizes = np.sqrt(np.mean((up - down) ** 2, axis=0)) / 2
         ratios = sizes / np.maximum(controller.tracker.noise_std, np.finfo(np.float32).tiny)
         found += map(Effect, names, [index] * len(names), sizes.tolist(), ratios.tolist())
-    return sorted(found, key=lambda effect: -effect.to_noise)
+    # Stage 1 alone has no model of how the hidden variable acts, and every size is 0.
+    return sorted((effect for effect in found if effect.size), key=lambda e: -e.to_noise)
 
 
 def swing(names: list[str], outlines: dict[int, Outline]) -> Swing | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from exod.replay.findings import Comparison, Findings, Moment
+from exod.replay.findings import Comparison, Effect, Findings, Moment
 from exod.replay.fit import Map
 from exod.traces.chain import Counts
 from exod.traces.names import listed
@@ -47,15 +47,18 @@ def verdict(findings: Findings) -> str:
     return "No drift found: nothing shows that the plant's response changed over time."
 
 
-def drift_evidence(findings: Findings, dated: bool) -> Iterator[str]:
-    most = findings.effects[0]
-    affected = dict.fromkeys(
-        e.observed for e in findings.effects if e.to_noise >= most.to_noise / 3
-    )
-    yield (
+def acts_on(effects: list[Effect]) -> str:
+    most = effects[0]
+    affected = dict.fromkeys(e.observed for e in effects if e.to_noise >= most.to_noise / 3)
+    return (
         f"It acts mostly on {listed(affected, 5)}: a usual change in it moves one step of "
         f"{listed([most.observed])} by {most.size:.3g}, or {most.to_noise:.1f} times the noise."
     )
+
+
+def drift_evidence(findings: Findings, dated: bool) -> Iterator[str]:
+    if findings.effects:
+        yield acts_on(findings.effects)
     if (cut := findings.error_cut) is not None:
         change = "cuts" if cut >= 0 else "raises"
         yield f"Knowing it {change} the squared error of one-step predictions by {abs(cut):.0%}."
@@ -72,7 +75,7 @@ def calm_evidence(findings: Findings) -> Iterator[str]:
         yield f"That takes the tracker, and {MIN_SAMPLES} transitions in which something changes."
         return
     if findings.may_be_lag:
-        slow = listed([findings.effects[0].observed])
+        slow = listed(effect.observed for effect in findings.effects[:1]) or "The plant"
         yield f"{slow} answers actions with a delay. The estimate follows that delayed effect."
         yield "A fixed model that remembers recent actions predicts as well as a changing one."
     else:
@@ -126,7 +129,8 @@ def formula(fitted: Map, column: str) -> str:
 
 def control(findings: Findings) -> Iterator[str]:
     if findings.reproduced:
-        yield "Every estimate and action is the same as the daemon's, bit for bit."
+        what = "estimate" if findings.agreement is None else "estimate and action"
+        yield f"Every {what} is the same as the daemon's, bit for bit."
     elif findings.first_difference is not None:
         yield f"The results differ from the daemon's, from step {findings.first_difference:,}."
     if findings.reward is not None:

@@ -65,7 +65,7 @@ class Times:
                 return formats
         self.cells.table.notes["dates"] = (
             f"The dates in {self.name!r} could be day first or month first, and were read day "
-            "first. Only the report's axis depends on that."
+            "first. The estimates do not depend on that."
         )
         return formats
 
