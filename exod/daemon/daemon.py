@@ -9,16 +9,17 @@ from collections.abc import Mapping
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from time import monotonic
+from typing import Any
 
 import zmq
 
 from exod.config import Settings
 from exod.config.daemon import DaemonSettings
-from exod.control.precompile import precompile
 from exod.daemon.addresses import Addresses, checked_addresses
 from exod.daemon.host import Host
+from exod.daemon.kernels import load_kernels
 from exod.daemon.keys import Gate
-from exod.daemon.log import flush, log
+from exod.daemon.log import log, writing_log
 from exod.daemon.metrics import DaemonCollector
 from exod.daemon.monitor import Health, Monitor
 from exod.daemon.server import TICK_SECONDS, Server
@@ -38,7 +39,7 @@ def serve(settings: DaemonSettings, defaults: Settings, model_files: Mapping[str
     shard, shards = settings.shard_numbers()
     _stop_on_signals(health)
     with ExitStack() as stack:
-        stack.callback(flush)
+        stack.enter_context(writing_log())
         stack.enter_context(closing(store.claim()))
         # Binding comes first: a taken port is reported at once, and early clients wait in line.
         router, publisher, where = _listen(addresses, settings, stack)
@@ -48,8 +49,8 @@ def serve(settings: DaemonSettings, defaults: Settings, model_files: Mapping[str
         for name, path in model_files.items():
             if shard_of(name, shards) == shard:
                 _start_from(store, name, path)
-        log("starting", state=store.root, detail="the first start compiles, which takes a minute")
-        precompile()
+        log("starting", state=store.root)
+        load_kernels()
         service = Service(stack.enter_context(closing(Host(store, settings))), defaults)
         server = Server(service, router, publisher, health)
         if monitor:
@@ -72,7 +73,7 @@ def serve(settings: DaemonSettings, defaults: Settings, model_files: Mapping[str
 
 def _listen(
     addresses: Addresses, settings: DaemonSettings, stack: ExitStack
-) -> tuple[Router, Publisher | None, dict[str, str | None]]:
+) -> tuple[Router, Publisher | None, dict[str, Any]]:
     context = stack.enter_context(zmq.Context())
     gate = None
     if settings.secret_key and settings.client_keys:
@@ -101,8 +102,7 @@ def _stop_on_signals(health: Health) -> None:
     def stop(number: int, frame: object) -> None:
         health.stopping = True
         if not health.ready:
-            # There is nothing to save yet, and an exception would be swallowed by the compiler.
-            os._exit(0)
+            sys.exit(0)  # there is nothing to save yet
 
     signal.signal(signal.SIGTERM, stop)
     signal.signal(signal.SIGINT, stop)

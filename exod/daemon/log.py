@@ -3,42 +3,39 @@
 import json
 import os
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
-from functools import cache
 from queue import Full, Queue
-from threading import Event, Thread
+from threading import Thread
 from typing import Any
 
 BACKLOG = 20_000
+FLUSH_SECONDS = 2.0
+
+_lines: Queue[str | None] = Queue(BACKLOG)
 
 
 def log(event: str, level: str = "info", **facts: Any) -> None:
     time = datetime.now(UTC).isoformat(timespec="milliseconds")
     line = json.dumps({"time": time, "level": level, "event": event, **facts}, default=str)
     with suppress(Full):
-        _lines().put_nowait(line)
+        _lines.put_nowait(line)
 
 
-def flush(seconds: float = 2.0) -> None:
-    written = Event()
-    with suppress(Full):
-        _lines().put(written, timeout=seconds)
-        written.wait(seconds)
+@contextmanager
+def writing_log() -> Iterator[None]:
+    writer = Thread(target=_write, name="log", daemon=True)
+    writer.start()
+    try:
+        yield
+    finally:
+        with suppress(Full):
+            _lines.put(None, timeout=FLUSH_SECONDS)
+            writer.join(FLUSH_SECONDS)
 
 
-@cache
-def _lines() -> Queue[str | Event]:
-    lines: Queue[str | Event] = Queue(BACKLOG)
-    Thread(target=_write, args=[lines], name="log", daemon=True).start()
-    return lines
-
-
-def _write(lines: Queue[str | Event]) -> None:
-    while True:
-        line = lines.get()
-        if isinstance(line, Event):
-            line.set()
-            continue
+def _write() -> None:
+    while line := _lines.get():
         with suppress(OSError):
             os.write(sys.stderr.fileno(), f"{line}\n".encode())

@@ -40,7 +40,7 @@ class Manager:
         name = request["stream"]
         if (owner := self.directory.owner(name)) and not self._holds(owner, name):
             owner = None
-        model = request.get("model", owner or name)
+        model: str = request.get("model") or owner or name
         if owner not in (None, model):
             raise Refused("mismatch", f"model: {name!r} belongs to {owner!r}, got {model!r}")
         hosted = self._find(model)

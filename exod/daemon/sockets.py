@@ -143,7 +143,7 @@ class Publisher:
 
     def note_subscriptions(self) -> None:
         for _ in range(1000):
-            if not _option(self.socket, EVENTS) & READABLE:
+            if not int(_option(self.socket, EVENTS)) & READABLE:
                 return
             notice = _receive(self.socket)
             if notice.startswith(b"\1"):

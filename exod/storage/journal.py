@@ -48,8 +48,8 @@ class Reader:
     def __iter__(self) -> Iterator[Record]:
         while self.position in self._unread:
             self.segment, self.offset = self._unread.pop(self.position), 0
-            for payload, self.offset in payloads(self.segment.read_bytes()):
-                self.position += 1
+            for payload, end in payloads(self.segment.read_bytes()):
+                self.position, self.offset = self.position + 1, end
                 yield Record(*msgpack.unpackb(payload))
 
     def unreached(self) -> list[Path]:

@@ -1,0 +1,1 @@
+"""Long trials of the daemon: python -m benchmarks.soak [PART...]"""
