@@ -18,7 +18,7 @@ lint: .venv/dev
 
 # Needs the system packages that .ci/run installs.
 test-deploy: .venv/deploy $(NODE_MODULES)
-	$(BIN)/pytest -q tests/deploy/test_*.py
+	PATH="$$PATH:$(CURDIR)/build/compose/bin" $(BIN)/pytest -q tests/deploy/test_*.py
 
 dashboards: .venv/dev
 	$(BIN)/python -m deploy.grafana.build

@@ -64,7 +64,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--connect", default=DEFAULT_ENDPOINT)
     parser.add_argument("--stream", default="crrm", help="a known stream resumes its learning")
-    parser.add_argument("--steps", type=int, default=20_000)
+    parser.add_argument("--steps", type=int, default=8_000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--blind", action="store_true", help="learn without the estimate")
     args = parser.parse_args()

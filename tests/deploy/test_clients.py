@@ -28,7 +28,7 @@ def client(language, tmp_path):
 
 def test_the_client_controls_resumes_and_reports_a_refusal(tmp_path, language, client):
     with Daemon(tmp_path) as daemon:
-        table = np.loadtxt(io.StringIO(run(*client, daemon.endpoint, 3000)), skiprows=1)
+        table = np.loadtxt(io.StringIO(run(*client, daemon.endpoint, 3000)), comments=["#", "step"])
         _, room, outside, exo = table[-20:].T
         assert abs(np.corrcoef(outside, exo)[0, 1]) > 0.9
         assert np.abs(room - 20).mean() < 1.5

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shlex
 import shutil
 import sys
 import tomllib
@@ -130,7 +129,7 @@ def test_the_statefulsets_pods_form_a_fleet_and_answer_their_probes(tmp_path):
     with ExitStack() as stack:
         shards = []
         for index in range(spec["replicas"]):
-            arguments = shlex.split(" ".join(pod["args"]).replace("$(POD_INDEX)", str(index)))
+            arguments = [word.replace("$(POD_INDEX)", str(index)) for word in pod["args"]]
             shards.append(
                 stack.enter_context(container(tmp_path / str(index), tmp_path, arguments))
             )

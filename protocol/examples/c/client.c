@@ -8,7 +8,7 @@
 #include <string.h>
 #include <zmq.h>
 
-enum { ATTEMPTS = 6, TIMEOUT_MS = 5000 };
+enum { ATTEMPTS = 12, TIMEOUT_MS = 5000 };
 
 static void *requester;
 static msgpack_sbuffer request;
@@ -51,6 +51,7 @@ static double as_double(msgpack_object x) {
 /* Sending again is safe: the daemon knows a repeated `seq`, and gives the same reply. */
 static msgpack_object ask(void) {
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+        if (attempt == 1) fputs("# waiting for the daemon\n", stderr);
         if (zmq_send(requester, request.data, request.size, 0) < 0) continue;
         if (zmq_msg_recv(&frame, requester, 0) < 0) continue;
         if (msgpack_unpack_next(&reply, zmq_msg_data(&frame), zmq_msg_size(&frame), NULL) <= 0) break;

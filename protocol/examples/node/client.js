@@ -5,7 +5,7 @@ import { Request } from "zeromq";
 
 const [endpoint = "tcp://127.0.0.1:5570", steps = 3000] = process.argv.slice(2);
 const stream = "room-node";
-const ATTEMPTS = 6;
+const ATTEMPTS = 12;
 
 // `relaxed` lets a request be sent again, and `correlate` drops a late reply to the first copy.
 const socket = new Request({ relaxed: true, correlate: true, immediate: true, linger: 0 });
@@ -15,6 +15,7 @@ socket.connect(endpoint);
 // Sending again is safe: the daemon knows a repeated `seq`, and gives the same reply.
 async function ask(request) {
   for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
+    if (attempt === 1) console.error("# waiting for the daemon");
     try {
       await socket.send(encode(request));
       const reply = decode((await socket.receive())[0]);
