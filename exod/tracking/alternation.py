@@ -73,7 +73,7 @@ class Alternation:
                 self.regauge(*self.levels.standard_map(self.data.starts))
 
     def polish(self) -> None:
-        """Shake the fit, so that terms which v has been standing in for show, then let it settle."""
+        """Shake the fit, to show the terms that v has been standing in for. Then let it settle."""
         if self.k:
             self.process = self.process / SHAKE_STIFFNESS
             self.smooth()
@@ -83,7 +83,7 @@ class Alternation:
 
     def acting(self) -> Bools:
         """Which hidden values have any effect."""
-        return self.weights[:, 1:].any(axis=(0, 2))
+        return np.abs(self.weights[:, 1:]).sum(axis=(0, 2)) > 0
 
     def cost(self) -> float:
         """−2 log likelihood (a bound on it, over v), plus half the price of the terms."""

@@ -27,7 +27,10 @@ CALMER = 0.03
 BRISKER = 10.0
 BRISK_VARIANCE = 0.005
 JUMP_VARIANCE = 0.5
-# A bank is one belief for each mode, with the mode's probability in a last row.
+# A sample with less weight than this in every mode is a surprise.
+SURPRISE = 0.4
+# A bank is one belief for each mode, and a last row with these columns.
+CHANCE, SCORE, STREAK = range(3)
 BANK_SHAPE = (MODES, 2 + 2 * MAX_HIDDEN, 2 * MAX_HIDDEN)
 
 
@@ -41,7 +44,7 @@ def mode_noises(process: Floats) -> Floats:
 def clear(bank: Floats, k: int, noises: Floats) -> None:
     for mode in range(MODES):
         forget(bank[mode], k, noises[mode])
-        bank[mode, -1, 0] = SWITCH[FITTED, mode]
+        bank[mode, -1, CHANCE], bank[mode, -1, STREAK] = SWITCH[FITTED, mode], 0.0
 
 
 @kernel
@@ -67,13 +70,13 @@ def look_ahead(bank: Floats, k: int, noises: Floats, ahead: Floats) -> None:
     for mode in range(MODES):
         chance = 0.0
         for source in range(MODES):
-            shares[source] = bank[source, -1, 0] * SWITCH[source, mode]
+            shares[source] = bank[source, -1, CHANCE] * SWITCH[source, mode]
             chance += shares[source]
         for source in range(MODES):
             shares[source] /= chance
         merge(bank, k, shares, ahead[mode])
         advance(ahead[mode], k, noises[mode])
-        ahead[mode, -1, 0] = chance
+        ahead[mode, -1, CHANCE] = chance
 
 
 @kernel
@@ -111,19 +114,30 @@ def correct(ahead: Floats, evidence: Floats, variance: float, tails: float, bank
     """Write into `bank` the bank `ahead` after the evidence. Return the evidence's weight."""
     k, best, weight = len(evidence), -math.inf, 0.0
     for mode in range(MODES):
-        bank[mode, -1, 1], own_weight = take_in(ahead[mode], evidence, variance, tails)
-        best = max(best, bank[mode, -1, 1])
+        bank[mode, -1, SCORE], own_weight = take_in(ahead[mode], evidence, variance, tails)
+        best = max(best, bank[mode, -1, SCORE])
         weight = max(weight, own_weight)
         for row in range(1 + 2 * k):
             for column in range(2 * k):
                 bank[mode, row, column] = ahead[mode, row, column]
     total = 0.0
     for mode in range(MODES):
-        bank[mode, -1, 0] = ahead[mode, -1, 0] * math.exp(bank[mode, -1, 1] - best)
-        total += bank[mode, -1, 0]
+        bank[mode, -1, CHANCE] = ahead[mode, -1, CHANCE] * math.exp(bank[mode, -1, SCORE] - best)
+        total += bank[mode, -1, CHANCE]
     for mode in range(MODES):
-        bank[mode, -1, 0] /= total
+        bank[mode, -1, CHANCE] /= total
+    lose_faith(bank, k, weight)
     return min(weight, 1.0)
+
+
+@kernel
+def lose_faith(bank: Floats, k: int, weight: float) -> None:
+    """A glitch spoils two samples. If more surprise every mode, the jump was greater than any."""
+    streak = bank[0, -1, STREAK] = bank[0, -1, STREAK] + 1.0 if weight < SURPRISE else 0.0
+    if streak >= 2:
+        for mode in range(MODES):
+            for j in range(k):
+                bank[mode, 1 + 2 * j, 2 * j] += 5.0 ** min(streak, 8.0)
 
 
 @kernel
@@ -131,8 +145,8 @@ def level(bank: Floats, j: int) -> tuple[float, float]:
     """The mean and variance of hidden value j."""
     mean = variance = 0.0
     for mode in range(MODES):
-        mean += bank[mode, -1, 0] * bank[mode, 0, 2 * j]
+        mean += bank[mode, -1, CHANCE] * bank[mode, 0, 2 * j]
     for mode in range(MODES):
         apart = bank[mode, 0, 2 * j] - mean
-        variance += bank[mode, -1, 0] * (bank[mode, 1 + 2 * j, 2 * j] + apart**2)
+        variance += bank[mode, -1, CHANCE] * (bank[mode, 1 + 2 * j, 2 * j] + apart**2)
     return mean, max(variance, 0.0)

@@ -104,6 +104,11 @@ def superposed(levels: Floats, effects: Floats) -> Floats:
     return np.einsum("tj,tjp->tp", levels, effects)
 
 
+def inverted(matrix: Floats) -> Floats:
+    return np.asarray(np.linalg.inv(matrix), np.float64)
+
+
 def ridge(features: Floats, targets: Floats, weight: Floats) -> Floats:
     weighted = features.T * weight
-    return np.linalg.solve(weighted @ features + RIDGE * np.eye(len(weighted)), weighted @ targets)
+    gram = weighted @ features + RIDGE * np.eye(len(weighted))
+    return np.asarray(np.linalg.solve(gram, weighted @ targets), np.float64)

@@ -79,7 +79,7 @@ def without_memory(fit: Alternation, most: int) -> Alternation:
     """
     if fit.echo.max() < LOUD_ECHO or not most:
         return fit
-    levels = slow_readings(fit, fit.echo >= LOUD_ECHO, most)
+    levels = slow_readings(fit, fit.echo >= LOUD_ECHO, fit.levels.mean[:, :0], most)
     if not levels.shape[1]:
         return fit
     trial = Alternation(fit.data, fit.terms).with_levels(levels)

@@ -11,8 +11,8 @@ from exod.tracking import hindsight, variants
 from exod.tracking.alternation import Alternation
 from exod.tracking.bank import mode_noises
 from exod.tracking.blas import one_thread
-from exod.tracking.design import Data
-from exod.tracking.discovery import all_slight, standing_only, with_all_values
+from exod.tracking.design import Data, inverted
+from exod.tracking.discovery import FURTHER_GAIN, all_slight, standing_only, with_all_values
 from exod.tracking.embedding import Embedder
 from exod.tracking.features import atoms_of
 from exod.tracking.filter import TAILS
@@ -75,18 +75,19 @@ def fit_both_stages(sample: Sample, old: Model, settings: TrackingSettings, seed
     else:
         errors = tamed(fit.errors @ fit.noise.whitener)
         embedder = variants.residual_embedder(settings, inputs, errors, sample.starts, seed)
-    return Fitted(model if most else model._replace(count=1), embedder, labels)
+    return Fitted(model if most else model._replace(published=1), embedder, labels)
 
 
 def best_fit(data: Data, before: Floats, old: Model, hints: Floats, most: int) -> Alternation:
     if not old.fits:
         return with_all_values(fresh_fit(data), hints, most)
     fit = continued_fit(data, before, old)
-    if all_slight(fit):
-        # A drift first found when it was barely visible often has the wrong shape, and keeps it.
-        fresh = with_all_values(fresh_fit(data), np.zeros_like(hints), most)
-        return fresh if fresh.k >= fit.k else fit
-    return with_all_values(fit, hints, most)
+    if not (old.young or all_slight(fit)):
+        return with_all_values(fit, hints, most)
+    # A drift that was first found when it was barely visible may keep the wrong shape it got then.
+    fresh = with_all_values(fresh_fit(data), np.zeros_like(hints), most)
+    better = all_slight(fit) or fresh.cost() < fit.cost() - FURTHER_GAIN * len(hints)
+    return fresh if better and fresh.k >= fit.k else fit
 
 
 def fresh_fit(data: Data) -> Alternation:
@@ -147,14 +148,14 @@ def model_of(fit: Alternation, units: Units, old: Model, same_meaning: bool) -> 
         axes=np.ascontiguousarray(units.axes),
         terms=fit.terms,
         weights=np.ascontiguousarray(weights.transpose(1, 2, 0)),
-        leverage=np.linalg.inv(features.T @ features + np.eye(len(fit.terms))),
+        leverage=inverted(features.T @ features + np.eye(len(fit.terms))),
         whitener=np.ascontiguousarray(np.vstack([fit.echo, fit.noise.whitener.T])),
         process=mode_noises(fit.process),
         spread=float(fit.spread),
         blur=FIRST_BLUR,
-        count=max(fit.k, old.count),
+        published=max(fit.k, old.published),
         own_lag=int(fit.k and is_own_lag(fit)),
         epoch=old.epoch + (not same_meaning),
         fits=old.fits + 1,
-        generation=old.generation + (not (old.fits and same_meaning and fit.k == old.k)),
+        born=old.born if old.fits and same_meaning and fit.k == old.k else old.fits + 1,
     )

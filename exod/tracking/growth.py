@@ -66,9 +66,10 @@ def screened(
     mean = (squares @ weighted) / (squares @ weight + 1e-12)[:, None]
     whole = squares @ (weighted * factors)
     spare = whole - mean**2 * (squares @ weight)[:, None]
-    best = np.zeros_like(spare)
-    for error in errors.T:
-        pull = features.T @ (weighted * error[:, None])
-        best = np.maximum(best, (pull - mean * (features.T @ (weight * error))[:, None]) ** 2)
+    if len(parents) == 1:
+        pulls = ((errors * features).T @ weighted)[:, None]
+    else:
+        pulls = np.array([features.T @ (weighted * error[:, None]) for error in errors.T])
+    best = ((pulls - ((errors.T * weight) @ features)[:, :, None] * mean) ** 2).max(axis=0)
     children = times(np.repeat(parents, len(atoms), axis=0), np.tile(atoms, len(parents)))
     return children, (best / (spare + 1e-6 * whole + 1e-12)).ravel()

@@ -4,6 +4,7 @@ import numpy as np
 
 from exod.numeric.arrays import Bools, Floats, Ints
 from exod.numeric.compile import kernel
+from exod.tracking.design import inverted
 from exod.tracking.embedding import COMPONENTS, Decay, Embedder, Lift, lifted
 
 
@@ -32,7 +33,7 @@ def ridge_embedding(
 ) -> tuple[Floats, Floats]:
     """U and Π: Eq. 3 in explicit features."""
     weighted = source * weight[:, None]
-    inverse = np.linalg.inv(weighted.T @ source + ridge * np.eye(source.shape[1]))
+    inverse = inverted(weighted.T @ source + ridge * np.eye(source.shape[1]))
     return target.T @ weighted @ inverse, inverse
 
 

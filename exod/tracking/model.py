@@ -22,15 +22,20 @@ class Model(NamedTuple):
     process: Floats  # (modes, 2k, 2k)
     spread: float  # the noise variance of the evidence
     blur: float  # the variance that the model's own error adds to an estimate
-    count: int  # published values: k, unless one has lost all effect
+    published: int  # how many values: k, unless one has lost all effect
     own_lag: int  # 1 if the hidden values follow from past actions, and so are no drift
     epoch: int
     fits: int
-    generation: int  # a stream's belief from another generation means nothing in this one
+    born: int  # the fit that found these values; beliefs from before it mean nothing
 
     @property
     def k(self) -> int:
         return len(self.weights) - 2
+
+    @property
+    def young(self) -> bool:
+        """Whether the hidden values were found so lately that their shape may still be wrong."""
+        return self.k > 0 and self.fits - self.born < 2
 
 
 def blank_model(obs_dim: int, action_dim: int) -> Model:
@@ -46,11 +51,11 @@ def blank_model(obs_dim: int, action_dim: int) -> Model:
         process=np.zeros((1, 0, 0)),
         spread=1.0,
         blur=0.0,
-        count=0,
+        published=0,
         own_lag=0,
         epoch=0,
         fits=0,
-        generation=0,
+        born=0,
     )
 
 

@@ -16,7 +16,7 @@ from exod.tracking.embedding import Decay, Embedder, Lift
 from exod.tracking.filter import Reading
 from exod.tracking.memory import Memory
 from exod.tracking.model import Model, Workspace, evaluate, inner, scaled, workspace
-from exod.tracking.streams import AGE, BEFORE, CLOCK, ENERGY, FIT, GAIN, GENERATION, USUAL, Streams
+from exod.tracking.streams import AGE, BEFORE, BORN, CLOCK, ENERGY, FIT, GAIN, USUAL, Streams
 
 # Entries of the tracker's counts.
 SEEN = 0  # samples
@@ -45,7 +45,7 @@ Plain = tuple[Any, ...]
 
 
 def plain(*parts: Any) -> Plain:
-    """The parts with every named tuple made a plain one, which numba passes in a third of the time."""
+    """Every named tuple made a plain one, which numba passes in a third of the time."""
     return tuple(plain(*part) if isinstance(part, tuple) else part for part in parts)
 
 
@@ -60,10 +60,10 @@ def prepare(model: Model, embedder: Embedder, streams: Streams, stream: int, fol
         notes[FIT], notes[ENERGY] = model.fits, 1.0
         for i in range(BEFORE, len(notes)):
             notes[i] = 0.0
-    if notes[GENERATION] != model.generation:
+    if notes[BORN] != model.born:
         clear(streams.banks[stream], len(model.weights) - 2, model.process)
         # The model has found drift, so a stream is taken to have it until it shows otherwise.
-        notes[GENERATION], notes[AGE], notes[GAIN] = model.generation, 0.0, 0.1
+        notes[BORN], notes[AGE], notes[GAIN] = model.born, 0.0, 0.1
         for i in range(USUAL, BEFORE):
             notes[i] = 0.0
 
@@ -148,9 +148,9 @@ def embedding_step(
 def write_prior(model: Model, out: Floats) -> None:
     for i in range(len(out)):
         out[i] = 0.0
-    for j in range(model.count):
+    for j in range(model.published):
         out[column.STD + j] = 1.0
-    out[column.COUNT], out[column.EPOCH] = model.count, model.epoch
+    out[column.COUNT], out[column.EPOCH] = model.published, model.epoch
     out[column.ONLINE] = model.fits > 0
 
 

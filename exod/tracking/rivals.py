@@ -23,7 +23,7 @@ def blind_weights(fit: Alternation) -> Floats:
 
 
 def is_own_lag(fit: Alternation) -> bool:
-    """Whether past actions predict better than v does: v is then the plant's own unmeasured state."""
+    """Whether past actions predict better than v does. Then v is the plant's own hidden state."""
     p, weight = len(fit.echo), fit.noise.weight
     actions = np.ascontiguousarray(fit.design.raw[:, 1 + p : len(fit.linear)])
     faded = np.hstack([without_echo(actions, rate, fit.data.follows) for rate in FADINGS])

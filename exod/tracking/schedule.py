@@ -35,7 +35,7 @@ def delay(model: Model, sample: Sample) -> int:
     if not model.fits:
         return FIRST_DELAY
     n, p = sample.transitions.obs.shape
-    return int(120 + n * (0.1 + 0.012 * p) * (1 + 0.5 * model.k))
+    return int(120 + n * (0.1 + 0.012 * p) * (1 + 0.5 * model.k) * (1 + 0.5 * model.young))
 
 
 def started(
@@ -52,7 +52,7 @@ def started(
 
 def finished(schedule: Schedule, counts: Ints, old: Model, new: Model) -> Schedule:
     interval, patience = schedule.interval, schedule.patience
-    if new.generation != old.generation or not new.fits:
+    if new.born != old.born or not new.fits:
         interval, patience = FIRST_INTERVAL, LEAST_PATIENCE
     elif counts[ALARMED]:
         patience = min(2 * patience, LONGEST_INTERVAL)

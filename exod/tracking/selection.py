@@ -44,11 +44,11 @@ def select(design: Design, levels: Levels, noise: Noise, thrift: float) -> Selec
             fit = np.array([targets[:, i] @ design.change[:, i], count, FLOOR])
             chosen, values, inverse = stepwise(gram, crosses[i], thrift * price, fit, most)
             weights[chosen, i], solved[i] = values, (chosen, inverse)
-    weights = weights.reshape(-1, blocks, p)
-    used = weights.any(axis=(1, 2)) | (price[::blocks] == 0)
+    used = weights.reshape(-1, blocks * p).any(axis=1) | (price[::blocks] == 0)
     design.keep(used)
     place = np.cumsum(np.repeat(used, blocks)) - 1
-    return Selection(weights[used], [(place[solved[i][0]], solved[i][1]) for i in range(p)])
+    renumbered = [(place[solved[i][0]], solved[i][1]) for i in range(p)]
+    return Selection(weights.reshape(-1, blocks, p)[used], renumbered)
 
 
 def expected_gram(features: Floats, second: Floats) -> Floats:

@@ -23,13 +23,15 @@ def guesses(fit: Alternation) -> list[Floats]:
     persistence = (sparse * neighbours(sparse)).sum(axis=0)
     series = [slowest(dense), slowest(sparse[:, np.argsort(-persistence)[:3]])]
     middles = BLOCK * np.arange(len(dense)) + (BLOCK - 1) / 2
-    return [np.interp(np.arange(len(errors)), middles, one + neighbours(one)) for one in series]
+    found = [np.interp(np.arange(len(errors)), middles, one + neighbours(one)) for one in series]
+    # A state that follows the drift lets W₀ take the credit, and leaves little in the errors.
+    return found + list(slow_readings(fit, np.ones(len(fit.echo), np.bool_), fit.levels.mean, 1).T)
 
 
-def slow_readings(fit: Alternation, noisy: Bools, most: int) -> Floats:
-    """The slow components of the `noisy` observed values, beyond what the other inputs explain."""
-    plain, columns = fit.design.raw[:, : len(fit.linear)], 1 + np.flatnonzero(noisy)
-    readings, others = plain[:, columns], np.delete(plain, columns, axis=1)
+def slow_readings(fit: Alternation, chosen: Bools, known: Floats, most: int) -> Floats:
+    """The slow components of the `chosen` observed values, beyond the other inputs and `known`."""
+    plain, columns = fit.design.raw[:, : len(fit.linear)], 1 + np.flatnonzero(chosen)
+    readings, others = plain[:, columns], np.hstack([np.delete(plain, columns, axis=1), known])
     readings = readings - others @ ridge(others, readings, fit.noise.weight)
     variances, axes = np.linalg.eigh(readings.T @ readings / len(readings))
     readings = readings @ axes / np.sqrt(variances + 0.01)

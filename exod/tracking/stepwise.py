@@ -1,4 +1,4 @@
-"""Sparse regression on a Gram matrix: terms enter while they pay their price, and then may leave."""
+"""Sparse regression on a Gram matrix: terms enter while they pay their price, then may leave."""
 
 import math
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from exod.numeric.arrays import Bools, Floats, Ints
 from exod.numeric.compile import kernel
+from exod.tracking.design import inverted
 
 # A term this close to the span of the chosen ones adds nothing but rounding error.
 COLLINEAR = 1e-7
@@ -75,7 +76,7 @@ def stepwise(
 ) -> tuple[Ints, Floats, Floats]:
     """The chosen terms, their weights and the inverse of their Gram matrix."""
     chosen = forward_selection(gram, cross, price, fit, most)
-    inverse = np.linalg.inv(gram[np.ix_(chosen, chosen)])
+    inverse = inverted(gram[np.ix_(chosen, chosen)])
     weights = inverse @ cross[chosen]
     noise = max((fit[0] - weights @ cross[chosen]) / max(fit[1] - len(chosen), 1.0), fit[2])
     kept = backward_elimination(inverse, weights, price[chosen] * noise)

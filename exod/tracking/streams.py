@@ -12,7 +12,7 @@ from exod.tracking.embedding import COMPONENTS, Embedder
 # Columns of `Streams.notes`.
 CLOCK = 0  # counts the stream's samples, and skips a beat when its index passes to a new one
 FIT = 1  # the fit that the echoes and the recursion belong to
-GENERATION = 2  # the generation that the bank belongs to
+BORN = 2  # the first fit that the bank belongs to
 AGE = 3  # samples since the bank was cleared
 GAIN = 4  # running mean of what tracking gains over a constant
 ENERGY = 5  # running mean of stage 1's energy, as a multiple of its level in the fit

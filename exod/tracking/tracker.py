@@ -177,7 +177,7 @@ class Tracker(Saved):
         if not old.fits:
             recursions = new_recursions(len(self.streams.notes), self.embedder)
             self.streams = self.streams._replace(recursions=recursions)
-        if self.model.generation != old.generation:
+        if self.model.born != old.born:
             clocks = self.streams.notes[:, CLOCK].copy()
             recent = memory.latest(self.memory, self.counts[SEEN] - REHEARSED, self.obs_dim)
             hindsight.rehearse(self.model, self.embedder, self.streams, recent, self.filtering)
