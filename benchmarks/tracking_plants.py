@@ -40,6 +40,7 @@ class Driven(Plant):
     courses = (sine,)
     episode = None
     sensor_noise = 0.0
+    gaussian = True  # whether `move` is smooth, with all its noise from `noise`
 
     def __init__(self, seed=0, **changes):
         vars(self).update(changes)
@@ -113,7 +114,7 @@ class Room(Driven):
         air, wall = x
         outside = 283 + 8 * weather
         air_flow = 0.02 * (wall - air) + 0.01 * (outside - air) + 1.5e-4 * power
-        return x + (air_flow, 0.005 * (air - wall)) + self.noise(0.02, 2)
+        return x + np.array([air_flow, 0.005 * (air - wall)]) + self.noise(0.02, 2)
 
 
 class Tanks(Driven):
@@ -128,7 +129,8 @@ class Tanks(Driven):
 
     def move(self, x, pump, valve):
         between, out = 0.05 * (1 + 0.4 * valve) * math.sqrt(x[0]), 0.05 * math.sqrt(x[1])
-        return np.maximum(x + (0.1 * pump - between, between - out) + self.noise(0.004, 2), 0.0)
+        flows = np.array([0.1 * pump - between, between - out])
+        return np.maximum(x + flows + self.noise(0.004, 2), 0.0)
 
 
 class Wide(Driven):
@@ -177,6 +179,7 @@ class Queue(Driven):
 
     obs_dim = 1
     actions = (0.2, 0.4, 0.6)
+    gaussian = False
 
     def start(self):
         self.x = np.array([20.0])
@@ -187,6 +190,8 @@ class Queue(Driven):
 
 class Angle(Driven):
     """A pendulum in wind, observed as an angle that wraps round."""
+
+    gaussian = False
 
     obs_dim = 2
     episode = 200

@@ -24,17 +24,26 @@ def blind_weights(fit: Alternation) -> Floats:
 
 def is_own_lag(fit: Alternation) -> bool:
     """Whether past actions predict better than v does. Then v is the plant's own hidden state."""
-    p, weight = len(fit.echo), fit.noise.weight
+    p = len(fit.echo)
     actions = np.ascontiguousarray(fit.design.raw[:, 1 + p : len(fit.linear)])
     faded = np.hstack([without_echo(actions, rate, fit.data.follows) for rate in FADINGS])
     residual = fit.design.change - fit.effects[:, 0]
     tracked = residual - superposed(fit.smoother().forecasts().mean, fit.effects[:, 1:])
-    for outputs, features in fit.design.groups:
-        rival = np.hstack([features, faded])
-        residual[:, outputs] -= rival @ ridge(rival, residual[:, outputs], weight)
+    blind, lagged = left_by(fit, residual, faded[:, :0]), left_by(fit, residual, faded)
     # In-sample gains of the rival's further weights are paid back, at one for each.
-    gain = squared_errors(fit, tracked) - squared_errors(fit, residual)
+    gain = min(squared_errors(fit, tracked), squared_errors(fit, blind)) - squared_errors(
+        fit, lagged
+    )
     return bool(gain - faded.shape[1] * p > MARGIN)
+
+
+def left_by(fit: Alternation, residual: Floats, further: Floats) -> Floats:
+    """What the fit's features, and `further` ones, leave of `residual`."""
+    left = residual.copy()
+    for outputs, features in fit.design.groups:
+        rival = np.hstack([features, further])
+        left[:, outputs] -= rival @ ridge(rival, residual[:, outputs], fit.noise.weight)
+    return left
 
 
 def squared_errors(fit: Alternation, errors: Floats) -> float:
