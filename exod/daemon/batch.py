@@ -82,7 +82,9 @@ class Batch:
                 self._answer_group([place])
             else:
                 self._replies[place] = self._service.answer(request)
-        except (Refused, InputError) as error:
+        except Wait:
+            raise
+        except Exception as error:
             self._replies[place] = self._service.refuse(error)
 
     def _answer_group(self, places: list[int]) -> None:

@@ -5,6 +5,7 @@ for longer than one request: if a change cannot be recorded, the model is abando
 back from disk as it was.
 """
 
+import ctypes
 import os
 import traceback
 from collections.abc import Iterator
@@ -130,6 +131,7 @@ class Host:
         if resting and not self._closing and self._over_memory():
             resting.sort(key=lambda hosted: hosted.used, reverse=True)
             self.unload(resting.pop(), "memory")
+            self.archive.later(_return_freed_memory)
         for hosted in resting:
             if perf_counter() > deadline:
                 return
@@ -172,7 +174,8 @@ class Host:
         if name in self._failed and time() < self._failed[name][1]:
             refusal = self._failed[name][0]
             raise Refused(refusal.code, refusal.message)
-        self.require_memory()
+        if self.loaded:  # else there is nothing to unload, and waiting would not help
+            self.require_memory()
         self._loading[name] = self._loaders.submit(self._load, name, self._closing.get(name))
 
     def _load(self, name: str, closing: Future[None] | None) -> Hosted:
@@ -194,6 +197,12 @@ class Host:
         self.loaded[name] = hosted
         self.directory.set_model(name, set(hosted.model.streams))
         return hosted
+
+
+def _return_freed_memory() -> None:
+    """glibc keeps it otherwise, and the daemon would seem to stay over its limit."""
+    with suppress(AttributeError):
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def storage_refusal(error: OSError) -> Refused:

@@ -27,8 +27,11 @@ class Manager:
         self.changed: set[Hosted] = set()  # models that may be due a checkpoint
 
     def locate(self, name: Any, *, closed_too: bool = False) -> tuple[Hosted, Stream]:
-        owner = self.directory.owner(checked_name("stream", name))
-        hosted = self._find(owner) if owner else None
+        owner = self.directory.owners.get(name) if type(name) is str else None
+        hosted = self.host.loaded.get(owner) if owner else None
+        if not hosted or not hosted.limits_checked:
+            owner = self.directory.owner(checked_name("stream", name))
+            hosted = self._find(owner) if owner else None
         if not hosted or name not in hosted.model.streams:
             raise Refused("unknown_stream", f"stream: there is no stream {name!r}; open it first")
         stream = hosted.model.streams[name]

@@ -12,7 +12,7 @@ from msgpack import Packer, packb
 
 from exod.config import Settings
 from exod.daemon.batch import Batch
-from exod.daemon.host import Host
+from exod.daemon.host import Host, storage_refusal
 from exod.daemon.hosted import Hosted
 from exod.daemon.log import log
 from exod.daemon.management import Manager
@@ -84,7 +84,9 @@ class Service:
         return self.status.ping()
 
     def refuse(self, error: Exception) -> Message:
-        if not isinstance(error, Refused | InputError):
+        if isinstance(error, OSError):
+            error = storage_refusal(error)
+        elif not isinstance(error, Refused | InputError):
             log("request_failed", "error", trace="".join(traceback.format_exception(error)))
             error = Refused("internal", f"the request failed: {error!r:.200}")
         refusal = refusal_for(error)

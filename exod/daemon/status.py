@@ -108,6 +108,9 @@ class Status:
         controller = hosted.model.controller
         summary = controller.summary(stream.index)._asdict()
         decision = summary.pop("decision")._asdict()
+        # The key "error" marks a refusal.
+        summary["prediction_error"] = summary.pop("error")
+        summary["blind_prediction_error"] = summary.pop("blind_error")
         return {
             "stream": stream.name,
             "model": hosted.model.name,

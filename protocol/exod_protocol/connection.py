@@ -104,7 +104,10 @@ class Connection:
 
     def _complaint(self) -> str:
         if self._sent:
-            return f"no reply from {self.endpoint} within {self.patience:g} s"
+            return (
+                f"no reply from {self.endpoint} within {self.patience:g} s; "
+                "after an install, the daemon compiles until its log says ready"
+            )
         keys = "does it know this client's key" if self.keys else "does it need a key"
         return (
             f"no daemon at {self.endpoint} within {self.patience:g} s: "

@@ -109,6 +109,7 @@ def test_series_come_and_go_with_their_stream(daemon):
     stream = daemon.client().open(name, 2, ACTIONS)
     stream.reset([0, 0]), stream.step([0, 0], np.float32(1), np.False_)
     assert name in {series.labels.get("stream") for series in daemon.samples()}
+    assert daemon.client().status(name)["steps"] == 1
     stream.close()
     assert name not in {series.labels.get("stream") for series in daemon.samples()}
     assert daemon.get("/readyz") == daemon.get("/healthz") == "ok\n"
