@@ -7,8 +7,6 @@ from exod.experiments.methods import BINS, bin_edges, with_best_faql
 from exod.experiments.plan import Request, Table
 from exod.numeric.arrays import Floats
 
-POINTS = 20
-
 
 def reward_table(request: Request, rewards: dict[str, Floats], late: float, digits: int) -> Table:
     """The mean over all steps, and over the share `late` at the end."""
@@ -22,9 +20,11 @@ def reward_table(request: Request, rewards: dict[str, Floats], late: float, digi
 
 
 def reward_figure(request: Request, rewards: dict[str, Floats]) -> Figure:
+    # A point should span several episodes.
+    points = 20 if request.length >= 20_000 else 10 if request.length >= 5000 else 5
     lines = {
-        name: values.reshape(len(values), POINTS, -1).mean(axis=2)
+        name: values.reshape(len(values), points, -1).mean(axis=2)
         for name, values in with_best_faql(rewards).items()
     }
-    steps = bin_edges(request.length)[:: BINS // POINTS][1:]
+    steps = bin_edges(request.length)[:: BINS // points][1:]
     return curves(steps, lines, request.name, "step", "mean reward")

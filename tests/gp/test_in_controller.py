@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
 
 from exod.control.controller import Controller
 from exod.control.loop import run
@@ -97,7 +96,7 @@ def watch_chains(controller, streams, steps):
 
 @pytest.mark.parametrize("streams", [1, 5])
 def test_observe_mode_gives_the_value_of_the_plants_own_controller(streams):
-    controller = Controller(1, [-1.0, 1.0], settings=GP, mode=None)
+    controller = Controller(1, [-1.0, 1.0], settings=GP | {"discount": 0.95}, mode=None)
     for _ in range(streams):
         controller.add_stream("observe")
     assert controller.reset([1.0]).value is None
@@ -105,7 +104,7 @@ def test_observe_mode_gives_the_value_of_the_plants_own_controller(streams):
     decisions = [controller.reset([state]) for state in range(1, 10)]
     values, deviations = np.transpose([(each.value, each.value_std) for each in decisions])
     truth = make("chain").true_values(controller.settings.discount)
-    assert_allclose(values, truth, atol=0.7)
+    assert values == pytest.approx(truth, abs=0.7)
     assert (np.abs(values - truth) < 3 * deviations).all()
     assert deviations.mean() < 0.5
 

@@ -62,8 +62,9 @@ def test_returns_follow_each_stream_and_never_cross_to_another(trace, expected):
     facts = np.zeros((5, kept.FACT_WIDTH))
     facts[:, kept.REWARD], facts[:, kept.STREAM] = [1, 2, 3, 4, 5], [0, 1, 0, 1, 0]
     facts[:, kept.SUCCESSOR], facts[3:, kept.FLAGS] = [6, 7, 8, -1, -1], [EXPLORED, TERMINATED]
-    memory, column = kept.Memory(1, 1, 0, capacity=6), np.zeros((5, 1))
-    memory.advance(4)  # so that the rows wrap round
-    memory.add(kept.Rows(column, column, column, facts, np.zeros((5, 0), np.uint8)))
+    memory = kept.Memory(1, 1, 0, capacity=6)
+    memory.make_room(6)
+    memory.advance(9)  # so that the rows wrap round
+    memory.rows.facts[memory.latest(5)] = facts
     segments = Reader(0.5, trace, False, 0).segments(memory, memory.latest(5))
     assert_allclose(segments.returns(np.full(5, 100.0)), expected)

@@ -48,7 +48,8 @@ def fit_scales(
 
 def typical_range(points: Floats) -> tuple[Floats, Floats]:
     """Each column's centre and spread, which a few wild values do not move. Zero if constant."""
-    tamed = np.clip(points, *np.quantile(points, [0.002, 0.998], axis=0, method="nearest"))
+    ignored = 2 + len(points) // 1000
+    tamed = np.clip(points, *np.sort(points, axis=0)[[ignored, -1 - ignored]])
     centre, spread = tamed.mean(axis=0), tamed.std(axis=0)
     return centre, np.where(spread > 1e-12 * np.abs(centre) + 1e-100, spread, 0.0)
 

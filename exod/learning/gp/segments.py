@@ -25,6 +25,9 @@ class Segments(NamedTuple):
         """With these rewards and `carry` as the discount, Monte-Carlo returns are λ-returns."""
         return self.reward + self.lean * next_values
 
+    def within(self, bounds: Floats) -> "Segments":
+        return self._replace(reward=self.reward.clip(bounds[0], bounds[1]))
+
     def returns(self, next_values: Floats) -> Floats:
         return discounted_sums(self.rewards(next_values), self.carry)
 
@@ -56,6 +59,13 @@ class Reader(NamedTuple):
             allowed = bits.view(np.bool_)
         reward = held.facts[rows, REWARD]
         return Segments(points, held.next_state[rows], allowed, reward, carry, discount - carry)
+
+
+def believable(rewards: Floats) -> Floats:
+    """Bounds well beyond the rewards that have come three times. A glitch would outweigh all."""
+    low, high = np.sort(rewards)[[2, -3]]
+    margin = 3 * (high - low or abs(high) or 1.0)
+    return np.array([low - margin, high + margin])
 
 
 @kernel

@@ -16,7 +16,7 @@ from exod.learning.gp.posterior import Posterior
 from exod.learning.gp.prior import Prior
 from exod.learning.gp.regression import regress, with_dictionary
 from exod.learning.gp.scales import fit_scales
-from exod.learning.gp.segments import Reader, Segments
+from exod.learning.gp.segments import Reader, Segments, believable
 from exod.learning.memory import Memory
 from exod.numeric.arrays import Bools, Floats, Ints
 from exod.numeric.saved import Saved
@@ -37,6 +37,7 @@ class Values(Saved):
 
     posterior: Posterior | None
     logs: Floats  # where `fit_scales` left off
+    reward_bounds: Floats
     seen: int
     waiting: int  # samples in the memory that have not been looked at
     credit: float  # towards the next refit
@@ -54,6 +55,7 @@ class Values(Saved):
             self.reader = Reader(settings.discount, settings.gp_trace, True, len(actions))
             self.capacity = settings.gp_dictionary
         self.posterior, self.flat = None, True
+        self.reward_bounds = np.zeros(2)
         self.seen = self.waiting = self.fits = 0
         self.credit, self.logs = 0.0, np.array([0.0, -1.0])
 
@@ -81,6 +83,8 @@ class Values(Saved):
             self.seen = len(rows)  # the memory has lost the rest
             return
         segments = self.reader.segments(memory, rows)
+        self.reward_bounds = believable(segments.reward)
+        segments = segments.within(self.reward_bounds)
         returns = segments.returns(self._guess(segments, segments.next_state, segments.allowed))
         targets = returns
         if self.actions is not None:
@@ -95,6 +99,7 @@ class Values(Saved):
         self.fits, self.credit = self.fits + 1, 0.0
 
     def _absorb(self, posterior: Posterior, segments: Segments) -> None:
+        segments = segments.within(self.reward_bounds)
         rewards = segments.rewards(self._guess(segments, segments.next_state, segments.allowed))
         trace = new_trace(posterior, self.settings.gp_novelty)
         absorb(posterior, trace, segments.points, rewards, segments.carry)
