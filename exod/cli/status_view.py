@@ -49,7 +49,9 @@ def estimate(stream: Message) -> str:
 def error_cut(stream: Message) -> str:
     """The share of the squared prediction error that the estimate removes."""
     known = stream["exo"] and stream["blind_prediction_error"]
-    return number(1 - stream["prediction_error"] / stream["blind_prediction_error"] if known else None, ".0%")
+    return number(
+        1 - stream["prediction_error"] / stream["blind_prediction_error"] if known else None, ".0%"
+    )
 
 
 def age(seconds: float) -> str:
