@@ -49,7 +49,7 @@ class Transcript:
         """Returns the places, among the record's requests, of those that became transitions."""
         places = []
         for place, (request, reply) in enumerate(record.exchanges()):
-            name = request.get("stream", self.only)
+            name: Any = request.get("stream", self.only)  # a change of limits names no stream
             if self.only not in (None, name):
                 continue
             if request["op"] == "step":
