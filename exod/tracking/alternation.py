@@ -24,6 +24,7 @@ JUMP_PRICE = 12.0
 # A shake makes v this much stiffer, and terms this much cheaper.
 SHAKE_STIFFNESS = 50.0
 SHAKE_THRIFT = 0.1
+PROHIBITIVE = 1e30
 
 
 class Alternation:
@@ -36,7 +37,7 @@ class Alternation:
         self.echo = np.zeros(data.change.shape[1]) if echo is None else echo
         self.noise = first_noise(data.change, data.sane)
         self.errors = np.zeros_like(data.change)
-        self.turn = 0
+        self.turn, self.offsets_only = 0, False
         self.start_from(np.zeros((len(data.change), 0)))
 
     @property
@@ -99,7 +100,10 @@ class Alternation:
     def regress(self, terms: Ints, thrift: float) -> None:
         follows = self.data.follows & (np.roll(self.noise.weight, 1) > OUTLIER)
         design = Design(self.data, distinct(self.linear, terms), self.echo, follows)
-        self.selection = select(design, self.levels, self.noise, thrift)
+        price = thrift * prices(design, self.k).reshape(-1, 1 + self.k)
+        if self.offsets_only:
+            price[1:, 1:] = PROHIBITIVE
+        self.selection = select(design, self.levels, self.noise, price.ravel())
         self.design, self.terms = design, design.terms
         self.set_weights(self.selection.weights)
 

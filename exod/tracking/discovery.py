@@ -7,6 +7,7 @@ import numpy as np
 from exod.numeric.arrays import Bools, Floats
 from exod.tracking.alternation import Alternation
 from exod.tracking.design import ridge
+from exod.tracking.newton import MOST_PRUNED
 from exod.tracking.starts import guesses, slow_readings
 
 # Twice the log likelihood that a new value must gain, beyond the price of its terms.
@@ -69,7 +70,22 @@ def with_one_more(fit: Alternation, hints: Floats) -> Alternation | None:
     # The old fit gets the trial's features too, so that only the new value sets them apart.
     fit.terms = trial.terms
     fit.improve(2)
-    return trial if fit.cost() - trial.cost() > needed and convincing(fit, trial, 1.0) else None
+    admitted = fit.cost() - trial.cost() > needed and convincing(fit, trial, 1.0)
+    return simplified(trial) if admitted else None
+
+
+def simplified(fit: Alternation) -> Alternation:
+    """`fit`, or its like in which v is a plain offset, if that is as good.
+
+    Where the state follows v, a brief drift cannot tell v from v times the state.
+    """
+    if not fit.weights[1:, 1:].any() or np.count_nonzero(fit.weights) > MOST_PRUNED:
+        return fit
+    trial = fit.with_levels(fit.levels.mean)
+    trial.offsets_only = True
+    trial.improve(3, grow=False, prune=True)
+    trial.offsets_only = False
+    return trial if trial.acting().all() and trial.cost() < fit.cost() + LEAST_GAIN else fit
 
 
 def without_memory(fit: Alternation, most: int) -> Alternation:
@@ -106,9 +122,8 @@ def convincing(fit: Alternation, trial: Alternation, rigour: float) -> bool:
     size = own_size(fit, trial, new)
     if size < rigour * (SLIGHT if fit.k else NEGLIGIBLE):
         return False
-    return foresight(fit, new) > rigour * LEAST_FORESIGHT and exogenous(
-        fit, new.levels, size, rigour
-    )
+    foreseen = foresight(fit, new) > rigour * LEAST_FORESIGHT
+    return foreseen and exogenous(fit, new.levels, size, rigour)
 
 
 def exogenous(fit: Alternation, levels: Floats, size: float, rigour: float) -> bool:

@@ -118,6 +118,7 @@ def blur_of(fit: Alternation, before: Floats, sample: Sample) -> float:
     if not before.shape[1] or not unseen.any():
         return FIRST_BLUR
     moved = (fit.levels.mean[unseen, : before.shape[1]] - before[unseen]) ** 2
+    # The 80th centile of a Gaussian's square is its variance over 0.6.
     return float(np.quantile(moved, 0.8)) * 0.6 + LEAST_BLUR
 
 

@@ -31,7 +31,7 @@ def opening(counts: Ints, first_fit: int) -> Schedule:
 
 
 def delay(model: Model, sample: Sample) -> int:
-    """Steps that a fit may take: a few times its milliseconds on a present-day core."""
+    """Steps that a fit may take: about twice its milliseconds on a present-day core."""
     if not model.fits:
         return FIRST_DELAY
     n, p = sample.transitions.obs.shape
@@ -43,9 +43,8 @@ def started(
 ) -> Schedule:
     seen, recorded = int(counts[SEEN]), int(counts[RECORDED])
     # Most of a fleet's samples are not recorded, and they come faster by the same ratio.
-    crowd = min(
-        max((seen - schedule.seen) / max(recorded - schedule.recorded, 1), 1), streams / LANES + 1
-    )
+    ratio = (seen - schedule.seen) / max(recorded - schedule.recorded, 1)
+    crowd = min(max(ratio, 1), streams / LANES + 1)
     counts[DUE] = seen + int(delay(model, sample) * crowd)
     return schedule._replace(seen=seen, recorded=recorded)
 

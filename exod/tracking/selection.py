@@ -30,10 +30,10 @@ def prices(design: Design, k: int) -> Floats:
     return price.ravel()
 
 
-def select(design: Design, levels: Levels, noise: Noise, thrift: float) -> Selection:
-    """Fit `design`, and drop its unused features. `thrift` scales the prices."""
+def select(design: Design, levels: Levels, noise: Noise, price: Floats) -> Selection:
+    """Fit `design`, and drop its unused features."""
     (n, p), blocks = design.change.shape, 1 + levels.mean.shape[1]
-    price, count = prices(design, blocks - 1), float(np.minimum(noise.weight, 1).sum())
+    count = float(np.minimum(noise.weight, 1).sum())
     most = min((1 + design.data.inputs) * blocks + EXTRA_TERMS, n // 2)
     targets = design.change * noise.weight[:, None]
     crosses = design.gather(levels.first()[:, :, None] * targets[:, None]).reshape(-1, p).T.copy()
@@ -42,7 +42,7 @@ def select(design: Design, levels: Levels, noise: Noise, thrift: float) -> Selec
         gram = expected_gram(features, levels.second() * noise.weight[:, None, None])
         for i in outputs:
             fit = np.array([targets[:, i] @ design.change[:, i], count, FLOOR])
-            chosen, values, inverse = stepwise(gram, crosses[i], thrift * price, fit, most)
+            chosen, values, inverse = stepwise(gram, crosses[i], price, fit, most)
             weights[chosen, i], solved[i] = values, (chosen, inverse)
     used = weights.reshape(-1, blocks * p).any(axis=1) | (price[::blocks] == 0)
     design.keep(used)

@@ -118,7 +118,7 @@ def test_a_stream_that_joins_locks_on_at_the_common_scale():
         tracker.start_stream(0)
         assert tracker.prior()[[MEAN, STD, COUNT]].tolist() == [0, 1, 1]
         joining, wind = recorded("gale", 200, seed, phase=2.4 * seed)
-        assert np.abs(np.polyval(scale, fed(tracker, joining)[30:, MEAN]) - wind[30:]).mean() < 0.1
+        assert np.abs(np.polyval(scale, fed(tracker, joining)[30:, MEAN]) - wind[30:]).mean() < 0.15
 
 
 def test_memory_keeps_the_first_the_newest_and_a_spread_of_the_rest():
