@@ -11,6 +11,7 @@ from exod_protocol.messages import MAX_MESSAGE_BYTES, Message
 
 FIRST_RETRY_SECONDS = 1.0
 LONGEST_RETRY_SECONDS = 8.0
+SLOWEST_BYTES_PER_SECOND = 100_000
 
 
 def connect(kind: int, endpoint: str, keys: Credentials | None) -> zmq.Socket[bytes]:
@@ -64,6 +65,8 @@ class Connection:
             left = self._started + self.patience - monotonic()
             if left <= 0:
                 raise Unreachable(self._complaint())
+            if self._sent and self._may_be_working():
+                continue
             if self._sent:
                 self.resent = True
                 wait = min(2 * wait, LONGEST_RETRY_SECONDS)
@@ -77,6 +80,10 @@ class Connection:
 
     def close(self) -> None:
         self._socket.close()
+
+    def _may_be_working(self) -> bool:
+        """A large batch takes a while, and sending it again would only add to the work."""
+        return monotonic() - self._started < len(self._payload) / SLOWEST_BYTES_PER_SECOND
 
     def _try_send(self) -> None:
         self._clean = False
