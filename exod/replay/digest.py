@@ -11,9 +11,11 @@ from exod.replay.fit import Fit
 from exod.replay.hindsight import Stretch, successions
 from exod.replay.outline import POINTS, Curves, Outline
 from exod.replay.play import Played
+from exod.traces.rows import Rows, take
 
 CHARTED_STREAMS = 6
 CLOSE_UP = POINTS
+OPENING = 20_000
 SAMPLE_SIZE = 4_000
 
 
@@ -60,6 +62,7 @@ class Digest:
         self.first_estimate: int | None = None  # steps; this one in the last epoch
         self.first_drift: int | None = None
         self.first_difference: int | None = None  # from what the daemon answered
+        self.opening: list[Rows] = []  # the longest stream's first transitions
         self.samples: list[Floats] = []  # [obs, action, smoothed estimate], evenly spread
 
     def add(self, stretch: Stretch) -> None:
@@ -70,6 +73,7 @@ class Digest:
             outline.add(own_curves)
             if stream in self.close_ups:
                 self.close_ups[stream].add(own_curves)
+        self.add_opening(stretch.rows)
         self.add_totals(stretch)
         self.add_firsts(stretch)
         self.add_fits(stretch, curves)
@@ -100,6 +104,12 @@ class Digest:
         return {
             name: values.reshape(len(values), -1) for name, values in curves.items() if values.size
         }
+
+    def add_opening(self, rows: Rows) -> None:
+        room = OPENING - sum(len(part.row) for part in self.opening)
+        own = np.flatnonzero(rows.stream == next(iter(self.outlines)))[:room]
+        if len(own):
+            self.opening.append(take(rows, own))
 
     def add_totals(self, stretch: Stretch) -> None:
         rows, decisions = stretch.rows, stretch.decisions

@@ -9,7 +9,9 @@ from exod.numeric.transitions import COUNT, DRIFT
 from exod.replay.digest import Digest
 from exod.replay.fit import Map
 from exod.replay.outline import Outline
+from exod.replay.rival import lag_explains
 from exod.traces.chain import Counts
+from exod.traces.rows import joined
 
 
 class Effect(NamedTuple):
@@ -72,6 +74,8 @@ def find(digest: Digest) -> Findings:
     trace, final = played.trace, played.controller.tracker.prior()
     hidden = int(final[COUNT])
     error, blind_error = mean("error"), mean("blind_error")
+    acting = effects(digest, hidden)
+    may_be_lag = bool(acting) and is_lag(digest, acting[0])
     return Findings(
         name=trace.name,
         counts=trace.counts,
@@ -79,14 +83,14 @@ def find(digest: Digest) -> Findings:
         columns=trace.roles.filled(),
         notes=trace.notes,
         fitted=played.controller.tracker.fits > 0,
-        drift=bool(hidden and (final[DRIFT] or mean("smoothed_drift"))),
-        may_be_lag=bool(played.controller.tracker.model.own_lag),
+        drift=bool(hidden and not may_be_lag and (final[DRIFT] or mean("smoothed_drift"))),
+        may_be_lag=may_be_lag,
         hidden=hidden,
         first_estimate=digest.first_estimate,
         first_drift=digest.first_drift,
         drift_share=mean("drift"),
         error_cut=1 - error / blind_error if hidden and error and blind_error else None,
-        effects=effects(digest, hidden),
+        effects=acting,
         swing=swing(trace.streams, digest.outlines) if hidden else None,
         comparisons=[
             Comparison(name, causal.map(), smoothed.map())
@@ -115,7 +119,14 @@ def effects(digest: Digest, hidden: int) -> list[Effect]:
         ratios = sizes / np.maximum(controller.tracker.noise_std, np.finfo(np.float32).tiny)
         found += map(Effect, names, [index] * len(names), sizes.tolist(), ratios.tolist())
     # Stage 1 alone has no model of how the hidden variable acts, and every size is 0.
-    return sorted((effect for effect in found if effect.size), key=lambda e: -e.to_noise)
+    return sorted(found, key=lambda e: -e.to_noise) if any(e.size for e in found) else []
+
+
+def is_lag(digest: Digest, effect: Effect) -> bool:
+    """The tracker judges by its bounded sample; the rival sees the log's unbroken start."""
+    tracker = digest.played.controller.tracker
+    observed = digest.played.trace.roles.obs.index(effect.observed)
+    return bool(tracker.model.own_lag) or lag_explains(tracker, joined(digest.opening), observed)
 
 
 def swing(names: list[str], outlines: dict[int, Outline]) -> Swing | None:

@@ -78,6 +78,8 @@ def calm_evidence(findings: Findings) -> Iterator[str]:
         slow = listed(effect.observed for effect in findings.effects[:1]) or "The plant"
         yield f"{slow} answers actions with a delay. The estimate follows that delayed effect."
         yield "A fixed model that remembers recent actions predicts as well as a changing one."
+        if flag := flagged(findings):
+            yield flag
     else:
         yield flagged(findings) or "A response that changes predicts it no better than a fixed one."
     if (length := findings.counts.transitions) < SHORT_LOG:

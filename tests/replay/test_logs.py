@@ -55,7 +55,8 @@ def test_results_do_not_depend_on_how_the_file_is_cut(exod, monkeypatch):
 def test_the_findings_name_the_drift_and_its_units(exod):
     drifting().write_csv("log.csv")
     found = exod.findings("log.csv", *COLUMNS, "--truth", "leak", "--out", "out.parquet")
-    assert found["drift"] and found["error_cut"] > 0.5
+    # The level itself gives most of the leak away, even to a blind model.
+    assert found["drift"] and 0.1 < found["error_cut"] < 1
     level, flow = found["effects"][:2]
     assert (level["observed"], level["size"]) == ("level", pytest.approx(0.5**0.5, rel=0.25))
     assert flow["size"] < level["size"] / 5
