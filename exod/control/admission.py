@@ -10,7 +10,7 @@ from exod.learning.learner import ACTION, AT_RANDOM
 from exod.learning.states import copy
 from exod.learning.values import MAX_MAGNITUDE
 from exod.numeric.arrays import Floats
-from exod.numeric.compile import kernel
+from exod.numeric.compile import lean_kernel, pinned
 from exod.numeric.transitions import (
     EXPLORED,
     FOLLOWS,
@@ -31,7 +31,7 @@ MESSAGES = {
 }
 
 
-@kernel
+@lean_kernel
 def same_as_float32(first: Floats, second: Floats) -> bool:
     same = True
     for part in range(len(first)):
@@ -39,7 +39,7 @@ def same_as_float32(first: Floats, second: Floats) -> bool:
     return same
 
 
-@kernel
+@lean_kernel
 def nearest(action: Floats, listed: Floats) -> int:
     best, least = -1, np.inf
     for index in range(len(listed)):
@@ -51,7 +51,7 @@ def nearest(action: Floats, listed: Floats) -> int:
     return best
 
 
-@kernel
+@lean_kernel
 def fault(row: Floats, streams: StreamRows, listed: Floats) -> int:
     for value in row:
         if not abs(value) <= MAX_MAGNITUDE:
@@ -74,7 +74,7 @@ def fault(row: Floats, streams: StreamRows, listed: Floats) -> int:
     return SOUND if kind & REWARDED else NO_REWARD
 
 
-@kernel
+@lean_kernel
 def first_fault(rows: Floats, streams: StreamRows, listed: Floats) -> int:
     """The index of the first row that must be refused, or -1."""
     for index in range(len(rows)):
@@ -83,7 +83,8 @@ def first_fault(rows: Floats, streams: StreamRows, listed: Floats) -> int:
     return -1
 
 
-@kernel
+@pinned
+@lean_kernel
 def admit(
     rows: Floats, streams: StreamRows, listed: Floats, all_random: bool, out: Transitions
 ) -> int:

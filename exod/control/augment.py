@@ -12,8 +12,8 @@ from exod.learning import memory as kept
 from exod.learning.learner import ACTION, CHANCE, Task
 from exod.learning.memory import Rows
 from exod.learning.states import advance_state, begin_episode, copy
-from exod.numeric.arrays import Bools, Floats
-from exod.numeric.compile import kernel
+from exod.numeric.arrays import Bools, Floats, Ints
+from exod.numeric.compile import kernel, lean_kernel, pinned
 from exod.numeric.transitions import (
     BLIND_ERROR,
     ERROR,
@@ -71,7 +71,7 @@ def limit_change(allowed: Bools, listed: Floats, last: Floats, limit: float) -> 
         allowed[index] &= changes[index] <= reach
 
 
-@kernel
+@lean_kernel
 def tally(facts: Floats, reward: float, flags: int, estimate: Floats) -> None:
     facts[STEPS] += 1
     rate = 1.0 / min(facts[STEPS], RECENT_STEPS)
@@ -93,7 +93,7 @@ def tally(facts: Floats, reward: float, flags: int, estimate: Floats) -> None:
         facts[facts_of.RECENT_REWARD] += rate * (reward - facts[facts_of.RECENT_REWARD])
 
 
-@kernel
+@lean_kernel
 def remember(
     run: Run, index: int, streams: StreamRows, listed: Floats, memory: Rows, number: int
 ) -> None:
@@ -119,7 +119,8 @@ def remember(
         memory.facts[previous % len(memory.state), kept.SUCCESSOR] = number
 
 
-@kernel
+@pinned
+@lean_kernel
 def augment(
     run: Run, streams: StreamRows, listed: Floats, max_change: float, memory: Rows, count: int
 ) -> int:
@@ -155,3 +156,9 @@ def augment(
             facts[LAST_SAMPLE] = -1
         copy(state, streams.state[stream])
     return number - count
+
+
+@lean_kernel
+def keep_choices(choices: Floats, streams: Ints, kept_choices: Floats) -> None:
+    for index, stream in enumerate(streams):
+        copy(choices[index], kept_choices[stream])

@@ -15,8 +15,8 @@ from numpy.typing import ArrayLike
 from exod.config import Settings, override
 from exod.control import decisions
 from exod.control.admission import admit, first_fault, refusal
-from exod.control.augment import Run, augment, start_run
-from exod.control.decisions import Decision, Decisions, StreamSummary
+from exod.control.augment import Run, augment, keep_choices, start_run
+from exod.control.decisions import ENDED, Decision, Decisions, StreamSummary
 from exod.control.learners import build_critic, build_learner
 from exod.control.relabel import MAX_RELABELLED, relabel
 from exod.control.samples import KIND, RESET, RowFormat, Sample
@@ -177,11 +177,17 @@ class Controller(Saved):
     def _decide_one(self, sample: tuple[Any, ...]) -> Decision:
         if self._fresh:
             self.learn()
-        run, (*_, allowed, is_reset) = self._single, sample
+        run, allowed, is_reset = self._single, sample[-2], sample[-1]
         self._single_bytes[:] = self._format.pack(sample)
-        run.allowed[0] = True if allowed is None else self.actions.mask(allowed)
+        if allowed is None:
+            run.allowed.fill(True)
+        else:
+            run.allowed[0] = self.actions.mask(allowed)
         self._decide(run, is_reset)
-        return decisions.each_decision(run, self.actions)[0]
+        (estimate,), (choice,) = run.estimates.tolist(), run.choices.tolist()
+        return decisions.decision(
+            estimate, choice, run.transitions.flags.item() & ENDED, self.actions
+        )
 
     def _decide(self, run: Run, is_reset: bool) -> None:
         """The one path of every sample. A run is all resets or all steps."""
@@ -202,7 +208,7 @@ class Controller(Saved):
             values = np.empty((np.count_nonzero(watched), 2))
             self.critic.evaluate(run.states[watched], values)
             run.choices[watched, VALUE : VALUE_STD + 1] = values
-        streams.choice[run.transitions.stream] = run.choices
+        keep_choices(run.choices, run.transitions.stream, streams.choice)
 
     def _refusal(self, row: Floats) -> InputError:
         return refusal(row, self.streams.rows, self.actions, self._format)

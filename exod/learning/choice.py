@@ -4,11 +4,11 @@ import numpy as np
 
 from exod.learning.learner import ACTION, AT_RANDOM, CHANCE, INDEX, VALUE, VALUE_STD
 from exod.numeric.arrays import Bools, Floats, Singles
-from exod.numeric.compile import kernel
+from exod.numeric.compile import lean_kernel
 from exod.numeric.random import Generator, below, uniform
 
 
-@kernel
+@lean_kernel
 def best_allowed(scores: Floats | Singles, allowed: Bools) -> int:
     """Always an allowed index, even if the scores are NaN."""
     best = -1
@@ -18,7 +18,7 @@ def best_allowed(scores: Floats | Singles, allowed: Bools) -> int:
     return best
 
 
-@kernel
+@lean_kernel
 def choose(
     greedy: int, allowed: Bools, epsilon: float, values: Floats, rng: Generator, choice: Floats
 ) -> None:

@@ -4,7 +4,7 @@ Each step of history, newest first, is the change in the observation and the act
 """
 
 from exod.numeric.arrays import Floats
-from exod.numeric.compile import kernel
+from exod.numeric.compile import lean_kernel
 from exod.numeric.transitions import MAX_HIDDEN
 
 
@@ -12,14 +12,14 @@ def state_width(obs_dim: int, action_dim: int, history: int) -> int:
     return obs_dim + MAX_HIDDEN + history * (obs_dim + action_dim)
 
 
-@kernel
+@lean_kernel
 def copy(source: Floats, target: Floats) -> None:
     """A loop compiles ten times faster than a slice assignment."""
     for part in range(len(source)):
         target[part] = source[part]
 
 
-@kernel
+@lean_kernel
 def advance_state(state: Floats, action: Floats, next_obs: Floats, exo: Floats) -> None:
     obs_dim = len(next_obs)
     history, stride = state[obs_dim + MAX_HIDDEN :], obs_dim + len(action)
@@ -33,7 +33,7 @@ def advance_state(state: Floats, action: Floats, next_obs: Floats, exo: Floats) 
     copy(exo, state[obs_dim:])
 
 
-@kernel
+@lean_kernel
 def begin_episode(state: Floats, obs: Floats, exo: Floats) -> None:
     state[:] = 0.0
     copy(obs, state)

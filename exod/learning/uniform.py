@@ -7,7 +7,7 @@ from exod.learning.choice import best_allowed, choose
 from exod.learning.learner import ACTION, AT_RANDOM, INDEX, Learner, Task
 from exod.learning.memory import Memory
 from exod.numeric.arrays import Bools, Floats
-from exod.numeric.compile import kernel
+from exod.numeric.compile import kernel, lean_kernel
 from exod.numeric.random import Generator, generator, normal, uniform
 
 
@@ -41,7 +41,7 @@ class Uniform(Learner):
         """It holds nothing that depends on the estimate."""
 
 
-@kernel
+@lean_kernel
 def draw_listed(
     scores: Floats, allowed: Bools, epsilon: float, values: Floats, rng: Generator, choices: Floats
 ) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
@@ -27,7 +27,19 @@ def kernel(function: Function) -> Function:
 
     Add a package to `CALLED_PACKAGES` before calling its kernels from another.
     """
-    compiled = numba.njit(function, nogil=True, fastmath=FAST_BUT_NAN_AWARE, error_model="numpy")
+    return compile_cached(function, counts_references=True)
+
+
+def lean_kernel(function: Function) -> Function:
+    """A kernel that creates and returns no array, and so can skip counting references to views."""
+    return compile_cached(function, counts_references=False)
+
+
+def compile_cached(function: Function, counts_references: bool) -> Function:
+    options = {"fastmath": FAST_BUT_NAN_AWARE, "error_model": "numpy", "_nrt": counts_references}
+    # Without inlining, a call binds to whichever optimised copy of the callee was loaded first,
+    # and the last digits of a result depend on what the process ran before.
+    compiled = numba.njit(function, nogil=True, forceinline=True, **options)
     users_folder = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(cache_folder(Path(inspect.getfile(function)).parent))
     # With nowhere to write, numba raises, and the kernel is compiled at every start.
@@ -35,6 +47,23 @@ def kernel(function: Function) -> Function:
         compiled._cache = RecoveringCache(function)
     numba.config.CACHE_DIR = users_folder
     return compiled
+
+
+def pinned(compiled: Function) -> Function:
+    """`compiled` for Python callers whose arguments always have the types of the first call.
+
+    Finding the types of nested named tuples takes numba longer than most of our kernels run.
+    """
+    dispatcher: Any = compiled
+    entry = None
+
+    def call(*arguments: Any) -> Any:
+        nonlocal entry
+        if entry is None:
+            entry = dispatcher.compile(tuple(map(numba.typeof, arguments)))
+        return entry(*arguments)
+
+    return cast(Function, call)
 
 
 @cache

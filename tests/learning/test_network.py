@@ -29,7 +29,7 @@ def forward(network, inputs):
 
 def random_network(rng, inputs=5, width=12, outputs=3):
     network = mlp.new_network(inputs, width, outputs, rng)
-    network.vectors[:2] = rng.normal(0, 0.5, network.vectors.shape[1])
+    network.vectors[:3] = rng.normal(0, 0.5, network.vectors.shape[1])
     return network
 
 
@@ -56,15 +56,16 @@ def test_adam_matches_the_textbook():
     rng = np.random.default_rng(0)
     network = random_network(rng)
     weights = network.vectors[mlp.WEIGHTS].astype(float)
-    average, mean, square = weights.copy(), 0, 0
+    target, average, mean, square = weights.copy(), weights.copy(), 0, 0
     for t in range(1, 20):
         gradient = rng.normal(size=len(weights)).astype(np.float32)
-        mlp.adam(network, gradient, 0.01, 0.1, 0.05)
+        mlp.adam(network, gradient, 0.01, 0.1, 0.1)
         mean, square = 0.9 * mean + 0.1 * gradient, 0.999 * square + 0.001 * gradient**2
         step = mean / (1 - 0.9**t) / np.sqrt(square / (1 - 0.999**t))
         weights = weights * (1 - 0.01 * 0.1) - 0.01 * step
-        average += 0.05 * (weights - average)
-    np.testing.assert_allclose(network.vectors[:2], [weights, average], atol=1e-3)
+        target += mlp.TARGET_TRAIL * (weights - target)
+        average += min(mlp.TARGET_TRAIL, 0.1 / t) * (weights - average)
+    np.testing.assert_allclose(network.vectors[:3], [weights, target, average], atol=1e-3)
 
 
 def test_a_change_of_scale_leaves_the_function_alone():

@@ -24,7 +24,7 @@ from exod.learning.network.scales import (
     WORST,
     Scales,
 )
-from exod.learning.network.value import Policy, Source, act, draw
+from exod.learning.network.value import Policy, Source, choose_all, draw
 from exod.learning.network.world import (
     World,
     chance_of_ending,
@@ -34,7 +34,7 @@ from exod.learning.network.world import (
 )
 from exod.learning.states import advance_state, copy
 from exod.numeric.arrays import Bools, Floats, Singles
-from exod.numeric.compile import kernel
+from exod.numeric.compile import kernel, lean_kernel, pinned
 from exod.numeric.random import Generator, normal, uniform
 from exod.numeric.transitions import MAX_HIDDEN, TERMINATED
 
@@ -51,7 +51,7 @@ class Imagination(NamedTuple):
     running: Bools
 
 
-@kernel
+@lean_kernel
 def restart(state: Floats, obs_dim: int, real: Source, rng: Generator) -> None:
     copy(real.rows.state[draw(real, rng)], state)
     if uniform(rng) < OTHER_ESTIMATE:
@@ -72,6 +72,7 @@ def move(state: Floats, action: Floats, change: Singles, scales: Scales, rng: Ge
     return familiar
 
 
+@pinned
 @kernel
 def imagine(
     mind: Imagination, policy: Policy, real: Source, out: Rows, first: int, curiosity: float
@@ -87,7 +88,7 @@ def imagine(
             restart(states[run], scales.obs.shape[1], real, rng)
     listed = policy.head.values
     choices = np.empty((RUNS, learner.ACTION + listed.shape[1]))
-    act(policy, states, np.ones((RUNS, len(listed)), np.bool_), EPSILON, choices)
+    choose_all(policy, states, np.ones((RUNS, len(listed)), np.bool_), EPSILON, choices)
     moves, pays = new_pass(world.dynamics.sizes, RUNS), new_pass(world.outcome.sizes, RUNS)
     for run in range(RUNS):
         action = choices[run, learner.ACTION :]

@@ -6,16 +6,18 @@ from typing import NamedTuple
 import numpy as np
 
 from exod.numeric.arrays import Ints, Singles
-from exod.numeric.compile import kernel
+from exod.numeric.compile import kernel, lean_kernel
 
 # Rows of `Network.vectors`.
-WEIGHTS, AVERAGE, MOMENTUM, POWER = range(4)
+WEIGHTS, TARGET, AVERAGE, MOMENTUM, POWER = range(5)
 # Entries of `Network.sizes`.
 INPUTS, WIDTH, OUTPUTS, UPDATES = range(4)
 
+TARGET_TRAIL, LEAST_TRAIL = 0.02, 2e-4
+
 
 class Network(NamedTuple):
-    vectors: Singles  # (4, parameters); AVERAGE trails WEIGHTS
+    vectors: Singles  # (5, parameters); TARGET trails WEIGHTS closely, AVERAGE from further back
     sizes: Ints
 
 
@@ -43,7 +45,7 @@ class Pass(NamedTuple):
 def new_network(inputs: int, width: int, outputs: int, rng: np.random.Generator) -> Network:
     parameters = (inputs + 1) * width + (width + 1) * (width + outputs)
     network = Network(
-        np.zeros((4, parameters), np.float32), np.array([inputs, width, outputs, 0], np.int64)
+        np.zeros((5, parameters), np.float32), np.array([inputs, width, outputs, 0], np.int64)
     )
     view = layers(network.vectors[WEIGHTS], network.sizes)
     view.first[:] = rng.normal(0.0, 0.3, view.first.shape)
@@ -51,7 +53,7 @@ def new_network(inputs: int, width: int, outputs: int, rng: np.random.Generator)
     view.first_bias[:] = rng.normal(0.0, 0.5, width)
     view.second[:] = rng.normal(0.0, width**-0.5, view.second.shape)
     view.last[:] = rng.normal(0.0, 0.01 * width**-0.5, view.last.shape)
-    network.vectors[AVERAGE] = network.vectors[WEIGHTS]
+    network.vectors[[TARGET, AVERAGE]] = network.vectors[WEIGHTS]
     return network
 
 
@@ -81,7 +83,7 @@ def new_pass(sizes: Ints, batch: int) -> Pass:
     )
 
 
-@kernel
+@lean_kernel
 def activate(sums: Singles, bias: Singles, active: Singles, gains: Singles) -> None:
     """Add the bias, scale each row of `sums` to a mean square of 1, and rectify it.
 
@@ -116,7 +118,7 @@ def forward(net: Layers, run: Pass) -> None:
             outputs[row, unit] += bias[unit]
 
 
-@kernel
+@lean_kernel
 def deactivate(slopes: Singles, normalised: Singles, gains: Singles) -> None:
     """Carry `slopes` back through `activate`."""
     batch, width = slopes.shape
@@ -154,14 +156,20 @@ def backward(net: Layers, run: Pass, gradient: Layers) -> None:
     layer_gradient(run.inputs, lower, gradient.first, gradient.first_bias)
 
 
-@kernel
-def adam(network: Network, gradient: Singles, rate: float, decay: float, trail: float) -> None:
-    """One step of Adam with weight `decay`. The average moves by the share `trail`."""
+@lean_kernel
+def adam(network: Network, gradient: Singles, rate: float, decay: float, lag: float) -> None:
+    """One step of Adam with weight `decay`.
+
+    The average forgets at `lag` over the updates so far, and so sheds more and more noise.
+    """
     network.sizes[UPDATES] += 1
     updates, vectors = float(network.sizes[UPDATES]), network.vectors
     step = np.float32(rate * math.sqrt(1.0 - 0.999**updates) / (1.0 - 0.9**updates))
-    keep, follow = np.float32(1.0 - rate * decay), np.float32(trail)
-    weights, average = vectors[WEIGHTS], vectors[AVERAGE]
+    keep, follow = (
+        np.float32(1.0 - rate * decay),
+        np.float32(min(TARGET_TRAIL, max(LEAST_TRAIL, lag / updates))),
+    )
+    weights, target, average = vectors[WEIGHTS], vectors[TARGET], vectors[AVERAGE]
     momentum, power = vectors[MOMENTUM], vectors[POWER]
     for index in range(len(gradient)):
         # The offset keeps an idle weight's moments out of the slow subnormal range.
@@ -170,4 +178,5 @@ def adam(network: Network, gradient: Singles, rate: float, decay: float, trail: 
         square = power[index] + np.float32(0.001) * (slope * slope - power[index])
         weight = keep * weights[index] - step * mean / (np.sqrt(square) + np.float32(1e-6))
         momentum[index], power[index], weights[index] = mean, square, weight
+        target[index] += np.float32(TARGET_TRAIL) * (weight - target[index])
         average[index] += follow * (weight - average[index])

@@ -41,7 +41,7 @@ class Planner(Saved):
         )
         self.imagined = Memory(task.state_dim, task.actions.dim, len(task.actions), CAPACITY)
         self.imagined.capacity -= self.imagined.capacity % RUNS
-        self.fits_owed, self.steps_owed = FITS_BEFORE_USE, 0.0
+        self.fits_owed, self.steps_owed = float(FITS_BEFORE_USE), 0.0
         self.visits_noted, self.usable = 0, usable
 
     def start_afresh(self) -> None:

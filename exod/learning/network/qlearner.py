@@ -27,6 +27,7 @@ IMAGINED_SHARE = 0.8
 # ε falls as this over the samples seen. Curiosity does most of a planner's exploring.
 EXPLORING_SAMPLES = {True: 30, False: 300}
 REFOCUS_EVERY = 50
+LAG = 100.0
 SLIP, BLUNDER, FADE, DECAY = 0.2, 0.1, 1.0, 0.0
 
 
@@ -106,6 +107,7 @@ class QLearner(Learner):
             int(share * settings.batch_size),
             settings.learning_rate * pace,
             DECAY,
+            LAG,
             settings.discount,
             SLIP,
             BLUNDER * pace**FADE,

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from exod.learning.memory import REWARD, Memory
-from exod.learning.network.mlp import AVERAGE, WEIGHTS, Network, layers
+from exod.learning.network.mlp import AVERAGE, TARGET, WEIGHTS, Network, layers
 from exod.numeric.arrays import Floats, Singles
-from exod.numeric.compile import kernel
+from exod.numeric.compile import lean_kernel
 from exod.numeric.transitions import TERMINATED
 
 SURVEYED = 4096  # samples
@@ -94,7 +94,7 @@ def absorb(network: Network, start: int, weight: float, old: Floats, new: Floats
     """
     ratio = np.divide(old[GAIN], new[GAIN], out=np.ones(new.shape[1]), where=new[GAIN] > 0)
     shift = weight * (new[CENTRE] - old[CENTRE]) * old[GAIN]
-    for vector in (WEIGHTS, AVERAGE):
+    for vector in (WEIGHTS, TARGET, AVERAGE):
         view = layers(network.vectors[vector], network.sizes)
         weights = view.first[start : start + len(ratio)]
         # Past this, a column's old scale said nothing, and keeping the function would saturate it.
@@ -103,14 +103,14 @@ def absorb(network: Network, start: int, weight: float, old: Floats, new: Floats
         weights *= ratio[:, None]
 
 
-@kernel
+@lean_kernel
 def scale_state(state: Floats, scales: Floats, out: Singles) -> None:
     for part in range(len(state)):
         scaled = (state[part] - scales[CENTRE, part]) * scales[GAIN, part]
         out[part] = min(max(scaled, -CLIP), CLIP)
 
 
-@kernel
+@lean_kernel
 def value_inputs(state: Floats, wide: Floats, narrow: Floats, out: Singles) -> None:
     """The state on its wide scale, then the observation on its narrow one, squashed."""
     scale_state(state, wide, out)
@@ -119,6 +119,6 @@ def value_inputs(state: Floats, wide: Floats, narrow: Floats, out: Singles) -> N
         out[len(state) + part] = 2.0 * offset / (narrow[FOCUS_WIDTH, part] + abs(offset) + 1e-300)
 
 
-@kernel
+@lean_kernel
 def scale_reward(reward: float, scales: Floats) -> float:
     return min(max((reward - scales[BEST]) / scales[UNIT], -MAX_REWARD), MAX_REWARD)

@@ -9,6 +9,7 @@ from exod.learning.memory import ACTION_INDEX, FLAGS, PROBABILITY, REWARD, Rows
 from exod.learning.network.head import OWN_WEIGHT, Head
 from exod.learning.network.mlp import (
     AVERAGE,
+    TARGET,
     WEIGHTS,
     Layers,
     Network,
@@ -21,7 +22,7 @@ from exod.learning.network.mlp import (
 )
 from exod.learning.network.scales import BEST, UNIT, Scales, scale_reward, value_inputs
 from exod.numeric.arrays import Bools, Floats, Singles
-from exod.numeric.compile import kernel
+from exod.numeric.compile import kernel, lean_kernel, pinned
 from exod.numeric.random import Generator, below
 from exod.numeric.transitions import TERMINATED
 
@@ -29,7 +30,6 @@ PLAIN, FAQL, RUQL = range(3)
 RULES = {"q": PLAIN, "faql": FAQL, "ruql": RUQL}
 RUQL_STEP = 0.1  # the α of a tabular update, which a network's update stands in for
 
-TRAIL = 0.02  # of the target network
 HUBER = 0.5
 VALUE_UNIT, CURVATURE = 2.0, 4.0
 
@@ -49,6 +49,7 @@ class Lesson(NamedTuple):
     imagined: int  # how many of each batch come from imagined steps
     rate: float
     decay: float
+    lag: float
     discount: float
     slip: float  # the chance, assumed in targets, that a neighbouring action is taken instead
     blunder: float  # the same for any action
@@ -64,7 +65,7 @@ class Source(NamedTuple):
     end: int
 
 
-@kernel
+@lean_kernel
 def draw(source: Source, rng: Generator) -> int:
     return (source.oldest + below(rng, source.end - source.oldest)) % len(source.rows.state)
 
@@ -93,7 +94,7 @@ def score_all(net: Layers, head: Head, run: Pass, scores: Singles) -> None:
                 scores[row, action] += weight * shared[function, action]
 
 
-@kernel
+@lean_kernel
 def onward_value(scores: Singles, allowed: Bools, neighbours: Floats, lesson: Lesson) -> float:
     """The value of the best allowed action, if it may slip to an allowed neighbour.
 
@@ -122,7 +123,7 @@ def update_weight(rule: int, beta: float, probability: float) -> float:
     return 1.0
 
 
-@kernel
+@lean_kernel
 def gather(
     source: Source,
     scales: Scales,
@@ -144,7 +145,7 @@ def gather(
             allowed[index, action] = rows.allowed[place, action >> 3] >> (action & 7) & 1
 
 
-@kernel
+@lean_kernel
 def set_slopes(
     outputs: Singles, head: Head, facts: Floats, onward: Floats, reward: Floats, lesson: Lesson
 ) -> None:
@@ -166,13 +167,14 @@ def set_slopes(
         outputs[row, functions + action] = slope * OWN_WEIGHT
 
 
+@pinned
 @kernel
 def improve(policy: Policy, real: Source, imagined: Source, lesson: Lesson) -> None:
     network, head, scales, rng = policy
     sizes, batch, split = network.sizes, lesson.batch, lesson.imagined
     online, target = (
         layers(network.vectors[WEIGHTS], sizes),
-        layers(network.vectors[AVERAGE], sizes),
+        layers(network.vectors[TARGET], sizes),
     )
     gradient = np.empty_like(network.vectors[WEIGHTS])
     now, then = new_pass(sizes, batch), new_pass(sizes, batch)
@@ -195,7 +197,7 @@ def improve(policy: Policy, real: Source, imagined: Source, lesson: Lesson) -> N
         forward(online, now)
         set_slopes(now.outputs, head, facts, onward, scales.reward, lesson)
         backward(online, now, layers(gradient, sizes))
-        adam(network, gradient, lesson.rate, lesson.decay, TRAIL)
+        adam(network, gradient, lesson.rate, lesson.decay, lesson.lag)
 
 
 @kernel
@@ -209,8 +211,13 @@ def scores_of(network: Network, head: Head, scales: Scales, states: Floats) -> S
 
 
 @kernel
-def act(policy: Policy, states: Floats, allowed: Bools, epsilon: float, choices: Floats) -> None:
+def choose_all(
+    policy: Policy, states: Floats, allowed: Bools, epsilon: float, choices: Floats
+) -> None:
     scores = scores_of(policy.network, policy.head, policy.scales, states)
     for row in range(len(states)):
         greedy = best_allowed(scores[row], allowed[row])
         choose(greedy, allowed[row], epsilon, policy.head.values, policy.rng, choices[row])
+
+
+act = pinned(choose_all)

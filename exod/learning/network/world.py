@@ -22,10 +22,10 @@ from exod.learning.network.mlp import (
 from exod.learning.network.scales import NOISE, STEP, Scales, absorb, scale_reward, scale_state
 from exod.learning.network.value import Policy, Source, draw
 from exod.numeric.arrays import Floats, Singles
-from exod.numeric.compile import kernel
+from exod.numeric.compile import kernel, lean_kernel, pinned
 from exod.numeric.transitions import TERMINATED
 
-BATCH, WIDTH, DECAY, TRAIL = 32, 64, 0.01, 0.05
+BATCH, WIDTH, DECAY, LAG = 32, 64, 0.01, 50.0
 # Most rewards depend on where a step ends, so where it began starts out counting for less.
 ORIGIN_WEIGHT = 0.3
 
@@ -50,7 +50,7 @@ def rescale_world(world: World, task: Task, old: Floats, new: Floats) -> None:
     absorb(world.outcome, task.state_dim + task.actions.dim, 1.0, old[:, obs], new[:, obs])
 
 
-@kernel
+@lean_kernel
 def dynamics_inputs(
     state: Floats, action: Floats, scales: Scales, head: Head, out: Singles
 ) -> None:
@@ -60,7 +60,7 @@ def dynamics_inputs(
         out[len(state) + part] = min(max(scaled, -6.0), 6.0)
 
 
-@kernel
+@lean_kernel
 def outcome_inputs(origin: Singles, next_state: Floats, scales: Scales, out: Singles) -> None:
     """`origin` is what `dynamics_inputs` gave."""
     for part in range(len(origin)):
@@ -78,7 +78,7 @@ def chance_of_ending(output: float) -> float:
 def descend(network: Network, run: Pass, gradient: Singles, rate: float) -> None:
     weights = layers(network.vectors[WEIGHTS], network.sizes)
     backward(weights, run, layers(gradient, network.sizes))
-    adam(network, gradient, rate, DECAY, TRAIL)
+    adam(network, gradient, rate, DECAY, LAG)
 
 
 @kernel
@@ -92,6 +92,7 @@ def step_error(output: float, change: float, size: float) -> float:
     return min(max(error, -1.0), 1.0)
 
 
+@pinned
 @kernel
 def fit_world(world: World, policy: Policy, real: Source, updates: int, rate: float) -> None:
     """Also keeps the NOISE row of the scales up to date, from the errors that it meets."""

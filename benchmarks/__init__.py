@@ -1,0 +1,6 @@
+"""Run each as `python -m benchmarks.NAME` from the checkout."""
+
+import os
+
+# As in the `exod` command. It must be set before NumPy loads.
+os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
