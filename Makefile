@@ -2,13 +2,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 NODE_MODULES := protocol/examples/node/node_modules tests/deploy/node_modules
 
-.PHONY: demo test lint test-deploy dashboards
+.PHONY: demo test kernels lint test-deploy dashboards
 
 demo: .venv/run
 	$(BIN)/exod demo
 
-test: lint
+test: lint kernels
 	$(BIN)/pytest -q -n 2
+
+# Once, rather than in each process that the tests start.
+kernels: .venv/dev
+	$(BIN)/python -c "from exod.daemon.kernels import load_kernels; load_kernels()"
 
 lint: .venv/dev
 	$(BIN)/ruff check .

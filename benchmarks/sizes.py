@@ -40,7 +40,9 @@ def measure(obs_dim, levels, steps):
     obs, clock = np.zeros(obs_dim), np.empty((steps, 3))
     action = controller.reset(obs).action
     for step in range(steps):
-        obs = mixing @ obs + lever * action + push * np.sin(step / 100) + rng.normal(0, 0.1, obs_dim)
+        obs = (
+            mixing @ obs + lever * action + push * np.sin(step / 100) + rng.normal(0, 0.1, obs_dim)
+        )
         reward = -(obs**2).mean()
         clock[step, 0] = time.perf_counter()
         action = controller.step(obs, reward).action

@@ -57,7 +57,9 @@ class StableBaselinesAgent(Agent):
         return self.model.predict(obs, deterministic=True)[0]
 
     def learn_and_choose(self, next_obs, reward, terminated):
-        self.model.replay_buffer.add(self.obs, next_obs, np.array(self.index), reward, terminated, [{}])
+        self.model.replay_buffer.add(
+            self.obs, next_obs, np.array(self.index), reward, terminated, [{}]
+        )
         self.model.train(1, BATCH)
         if self.count % 100 == 0:
             self.refresh_target()

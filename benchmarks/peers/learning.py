@@ -82,7 +82,7 @@ def main():
             seeds = range(100, 100 + args.seeds)
             rewards = [kept_reward(args.results, name, options, view, seed) for seed in seeds]
             each = ", ".join(f"{reward:.1f}" for reward in rewards)
-            print(f"| {name} | {options} | {view} | {np.median(rewards):.1f} | {each} |", flush=True)
+            print(f"| {name} | {options} | {view} | {np.median(rewards):.1f} | {each} |")
 
 
 if __name__ == "__main__":

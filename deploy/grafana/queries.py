@@ -16,7 +16,7 @@ HELPING: Meanings = {
     3: ("No baseline yet", "blue"),
 }
 BASELINE = (
-    "The baseline is the mean reward in warm-up, when exod knows nothing yet, and in observe mode, "
+    "The baseline is the mean reward of the stream's first random actions, and in observe mode, "
     "when the plant's own controller acts."
 )
 EXPLAINED = "The share of the prediction error that the estimate removes."

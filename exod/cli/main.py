@@ -1,5 +1,6 @@
 """Entry point: finds the commands, and turns errors into one line and an exit code."""
 
+import io
 import os
 import pkgutil
 import sys
@@ -34,6 +35,8 @@ def main() -> int:
     # Our matrices are small, and a thread pool would make sums depend on the machine's size.
     for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ[variable] = "1"
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return build_app()(prog_name="exod", standalone_mode=False) or 0
     except typer.TyperException as error:

@@ -13,6 +13,6 @@ class NetworkSettings:
     learning_rate: Annotated[float, Meta(gt=0, le=0.1)] = 1e-3
     updates: Annotated[float, Meta(gt=0, le=64)] | None = None  # a step; None starts high and falls
     planning: bool = True
-    min_exploration: Annotated[float, Meta(ge=0, le=1)] = 0.003
+    min_exploration: Annotated[float, Meta(ge=0, le=1)] = 0.001
     update_rule: Literal["q", "faql", "ruql"] = "q"
     faql_beta: Annotated[float, Meta(gt=0, le=1)] = 0.1

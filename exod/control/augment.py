@@ -18,10 +18,10 @@ from exod.numeric.transitions import (
     BLIND_ERROR,
     ERROR,
     ESTIMATE_WIDTH,
+    EXPLORED,
     FOLLOWS,
     MEAN,
     OBSERVED,
-    ONLINE,
     REWARDED,
     STD,
     Transitions,
@@ -82,7 +82,8 @@ def tally(facts: Floats, reward: float, flags: int, estimate: Floats) -> None:
         facts[column] += rate * (value - facts[column])
     facts[facts_of.ERROR_SUM] += estimate[ERROR]
     facts[facts_of.BLIND_ERROR_SUM] += estimate[BLIND_ERROR]
-    if flags & REWARDED and (flags & OBSERVED or not estimate[ONLINE]):
+    untaught = flags & EXPLORED and facts[STEPS] <= RECENT_STEPS
+    if flags & REWARDED and (flags & OBSERVED or untaught):
         facts[facts_of.BASELINE_STEPS] += 1
         facts[facts_of.BASELINE_SUM] += reward
     if flags & REWARDED:

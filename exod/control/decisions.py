@@ -53,7 +53,7 @@ class StreamSummary(NamedTuple):
     blind_error: float
     error_sum: float
     blind_error_sum: float
-    baseline_steps: int  # rewarded steps in warm-up or in observe mode
+    baseline_steps: int  # rewarded steps in observe mode, or at random among the first
     baseline_reward_sum: float
     exploration: float
 

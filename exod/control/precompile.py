@@ -10,11 +10,19 @@ from exod.tracking import precompile as tracking
 
 
 def precompile() -> None:
-    tracking.precompile()
-    gp.precompile()
-    Controller(1, {"directions": 2}, settings={"learner": "none"}).reset([0.0])
+    for part in PARTS:
+        part()
+
+
+def precompile_control() -> None:
+    untracked = {"tracker": "none"}
+    Controller(1, {"directions": 2}, settings=untracked | {"learner": "none"}).reset([0.0])
     rising = np.linspace(0.0, 1.0, FIRST_LESSON + 3)
     for learner in ("none", "qnet"):
-        controller = Controller(1, [0.0, 1.0], settings={"learner": learner, "tracker": "none"})
+        controller = Controller(1, [0.0, 1.0], settings=untracked | {"learner": learner})
         controller.step_many(rising, np.zeros_like(rising), rising, rising)
         controller.step_batch([Sample(0, [np.nan], 0.0)])
+
+
+# Each can be compiled in a process of its own.
+PARTS = (tracking.precompile, gp.precompile, precompile_control)

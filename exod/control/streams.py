@@ -27,7 +27,7 @@ RECENT_ERROR = 9
 RECENT_BLIND_ERROR = 10
 ERROR_SUM = 11
 BLIND_ERROR_SUM = 12
-BASELINE_STEPS = 13  # rewarded steps in warm-up or in observe mode
+BASELINE_STEPS = 13  # rewarded steps in observe mode, or at random among the first
 BASELINE_SUM = 14
 FACT_WIDTH = 15
 

@@ -1,17 +1,17 @@
-"""Kernels are compiled in a child process, and the daemon only ever loads them from the cache.
+"""Loads the kernels from the cache, after child processes have compiled any that are missing.
 
-Freshly compiled code can differ in its last digits from the same code once cached. A daemon that
-ran it would not be resumed exactly after its first restart.
+Children use more than one core, and the compiler's memory goes with them.
 """
 
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
 from numba.core.event import Listener, install_listener
 
-from exod.control.precompile import precompile
+from exod.control.precompile import PARTS, precompile
 from exod.daemon.log import log
 
 
@@ -31,8 +31,13 @@ class CacheOnly(Listener):  # type: ignore[misc]
 def load_kernels() -> None:
     with suppress(NotCached), install_listener("numba:compile", CacheOnly()):
         return precompile()
-    log("compiling", detail="this takes a few minutes, and only after an install or upgrade")
-    script = f"from {precompile.__module__} import precompile; precompile()"
-    # If the child fails or cannot write the cache, the next line compiles, or names the cause.
-    subprocess.run([sys.executable, "-P", "-c", script], capture_output=True, check=False)
+    log("compiling", detail="this takes about a minute, and only after an install or upgrade")
+    with ThreadPoolExecutor(len(PARTS)) as pool:
+        pool.map(compile_in_child, range(len(PARTS)))
+    # If a child failed or could not write the cache, this compiles, or names the cause.
     return precompile()
+
+
+def compile_in_child(part: int) -> None:
+    script = f"from {precompile.__module__} import PARTS; PARTS[{part}]()"
+    subprocess.run([sys.executable, "-P", "-c", script], capture_output=True, check=False)

@@ -22,7 +22,7 @@ GAUGES = {
     "prediction_error": "Squared error over about 200 steps, in units of the noise.",
     "blind_error": "The same for a model that ignores the hidden variable.",
     "reward": "Mean reward over about 200 steps.",
-    "baseline_reward": "Mean reward in warm-up and in observe mode.",
+    "baseline_reward": "Mean reward of the first random actions and in observe mode.",
     "reward_gain": "Reward less its baseline, while exod is in control.",
     "observing": "1 in observe mode.",
     "exploration_ratio": "Chance of a random action.",

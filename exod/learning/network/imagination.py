@@ -10,7 +10,7 @@ import numpy as np
 
 from exod.learning import learner
 from exod.learning.memory import ACTION_INDEX, FLAGS, PROBABILITY, REWARD, Rows
-from exod.learning.network.mlp import AVERAGE, new_pass
+from exod.learning.network.mlp import new_pass
 from exod.learning.network.novelty import Novelty, variances
 from exod.learning.network.scales import (
     BEST,
@@ -93,14 +93,14 @@ def imagine(
     for run in range(RUNS):
         action = choices[run, learner.ACTION :]
         dynamics_inputs(states[run], action, scales, policy.head, moves.inputs[run])
-    predict(world.dynamics, moves, np.int64(AVERAGE))
+    predict(world.dynamics, moves)
     for run in range(RUNS):
         copy(states[run], out.state[first + run])
         action = choices[run, learner.ACTION :]
         mind.running[run] = move(states[run], action, moves.outputs[run], scales, rng)
         copy(states[run], out.next_state[first + run])
         outcome_inputs(moves.inputs[run], states[run], scales, pays.inputs[run])
-    predict(world.outcome, pays, np.int64(AVERAGE))
+    predict(world.outcome, pays)
     novel = variances(mind.novelty, scales.state, states) if curiosity > 0 else np.zeros(RUNS)
     for run in range(RUNS):
         facts = out.facts[first + run]

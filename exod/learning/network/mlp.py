@@ -66,7 +66,7 @@ def layer_at(vector: Singles, start: int, rows: int, columns: int) -> tuple[Sing
 @kernel
 def layers(vector: Singles, sizes: Ints) -> Layers:
     inputs, width, outputs = sizes[INPUTS], sizes[WIDTH], sizes[OUTPUTS]
-    first, first_bias = layer_at(vector, np.int64(0), inputs, width)
+    first, first_bias = layer_at(vector, 0, inputs, width)
     second, second_bias = layer_at(vector, (inputs + 1) * width, width, width)
     last, last_bias = layer_at(vector, (inputs + width + 2) * width, width, outputs)
     return Layers(first, first_bias, second, second_bias, last, last_bias)

@@ -22,13 +22,12 @@ FIRST_LESSON = 50  # samples
 # A sample earns EARLY_UPDATES updates at first. From EARLY_SAMPLES on that falls as 1/n, to one.
 EARLY_UPDATES, EARLY_SAMPLES = 16, 1200
 FULL_BATCH = 16  # a larger batch of streams earns updates by the square root of its size
-LEAST_PACE = 0.15  # of the step size
-IMAGINED_SHARE = 0.8
+PACE_POWER, LEAST_PACE = 0.6, 0.1  # the step size falls with them, but more slowly
+BLUNDER = 0.1  # at first; it falls as the scores get less noisy
+IMAGINED_SHARE = 0.75
 # ε falls as this over the samples seen. Curiosity does most of a planner's exploring.
 EXPLORING_SAMPLES = {True: 30, False: 300}
 REFOCUS_EVERY = 50
-LAG = 100.0
-SLIP, BLUNDER, FADE, DECAY = 0.2, 0.1, 1.0, 0.0
 
 
 class QLearner(Learner):
@@ -88,7 +87,7 @@ class QLearner(Learner):
         youth = min(1.0, EARLY_SAMPLES / self.samples)
         each = self.settings.updates or max(1.0, EARLY_UPDATES * youth)
         updates = each * min(fresh, math.sqrt(FULL_BATCH * fresh))
-        pace = max(LEAST_PACE, math.sqrt(youth))
+        pace = max(LEAST_PACE, youth**PACE_POWER)
         if self.planner.usable:
             self.planner.plan(self.policy, memory, updates, pace, self.settings.max_exploration)
         self.updates_owed += updates
@@ -106,11 +105,8 @@ class QLearner(Learner):
             settings.batch_size,
             int(share * settings.batch_size),
             settings.learning_rate * pace,
-            DECAY,
-            LAG,
             settings.discount,
-            SLIP,
-            BLUNDER * pace**FADE,
+            BLUNDER * pace**0.75,
             RULES[settings.update_rule],
             settings.faql_beta,
         )

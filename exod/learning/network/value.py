@@ -31,6 +31,8 @@ RULES = {"q": PLAIN, "faql": FAQL, "ruql": RUQL}
 RUQL_STEP = 0.1  # the α of a tabular update, which a network's update stands in for
 
 HUBER = 0.5
+LAG = 100.0  # of the averaged weights, which act
+SLIP = 0.2  # the chance, assumed in targets, that a neighbouring action is taken instead
 VALUE_UNIT, CURVATURE = 2.0, 4.0
 
 
@@ -48,11 +50,8 @@ class Lesson(NamedTuple):
     batch: int
     imagined: int  # how many of each batch come from imagined steps
     rate: float
-    decay: float
-    lag: float
     discount: float
-    slip: float  # the chance, assumed in targets, that a neighbouring action is taken instead
-    blunder: float  # the same for any action
+    blunder: float  # like SLIP, but to any action
     rule: int
     beta: float
 
@@ -95,7 +94,7 @@ def score_all(net: Layers, head: Head, run: Pass, scores: Singles) -> None:
 
 
 @lean_kernel
-def onward_value(scores: Singles, allowed: Bools, neighbours: Floats, lesson: Lesson) -> float:
+def onward_value(scores: Singles, allowed: Bools, neighbours: Floats, blunder: float) -> float:
     """The value of the best allowed action, if it may slip to an allowed neighbour.
 
     A plain maximum rewards states where the scores are noisy, which draws the policy to the brink
@@ -106,12 +105,12 @@ def onward_value(scores: Singles, allowed: Bools, neighbours: Floats, lesson: Le
     for side in range(2):
         other = int(neighbours[best, side])
         if allowed[other]:
-            score += 0.5 * lesson.slip * (scores[other] - scores[best])
+            score += 0.5 * SLIP * (scores[other] - scores[best])
     total, options = 0.0, 0
     for action in range(len(scores)):
         total += scores[action] * allowed[action]
         options += int(allowed[action])
-    return value_of(score + lesson.blunder * (total / options - scores[best]))
+    return value_of(score + blunder * (total / options - scores[best]))
 
 
 @kernel
@@ -193,11 +192,13 @@ def improve(policy: Policy, real: Source, imagined: Source, lesson: Lesson) -> N
             if int(facts[row, FLAGS]) & TERMINATED:
                 onward[row] = ended
             else:
-                onward[row] = onward_value(scores[row], allowed[row], head.neighbours, lesson)
+                onward[row] = onward_value(
+                    scores[row], allowed[row], head.neighbours, lesson.blunder
+                )
         forward(online, now)
         set_slopes(now.outputs, head, facts, onward, scales.reward, lesson)
         backward(online, now, layers(gradient, sizes))
-        adam(network, gradient, lesson.rate, lesson.decay, lesson.lag)
+        adam(network, gradient, lesson.rate, 0.0, LAG)
 
 
 @kernel

@@ -82,8 +82,8 @@ def descend(network: Network, run: Pass, gradient: Singles, rate: float) -> None
 
 
 @kernel
-def predict(network: Network, run: Pass, vector: int) -> None:
-    forward(layers(network.vectors[vector], network.sizes), run)
+def predict(network: Network, run: Pass) -> None:
+    forward(layers(network.vectors[AVERAGE], network.sizes), run)
 
 
 @kernel
@@ -108,10 +108,11 @@ def fit_world(world: World, policy: Policy, real: Source, updates: int, rate: fl
             origin = moves.inputs[row]
             dynamics_inputs(rows.state[place], rows.action[place], scales, policy.head, origin)
             outcome_inputs(origin, rows.next_state[place], scales, pays.inputs[row])
-        predict(world.dynamics, moves, np.int64(WEIGHTS))
-        predict(world.outcome, pays, np.int64(WEIGHTS))
+        for network, run in ((world.dynamics, moves), (world.outcome, pays)):
+            forward(layers(network.vectors[WEIGHTS], network.sizes), run)
         usual = noise.mean() + 0.05
-        for row, place in enumerate(places):
+        for row in range(BATCH):
+            place = places[row]
             for part in range(len(noise)):
                 change = rows.next_state[place, part] - rows.state[place, part]
                 error = step_error(moves.outputs[row, part], change, sizes[part])
