@@ -21,7 +21,7 @@ from exod.numeric.saved import State
 FIRST_LESSON = 50  # samples
 # A sample earns EARLY_UPDATES updates at first. From EARLY_SAMPLES on that falls as 1/n, to one.
 EARLY_UPDATES, EARLY_SAMPLES = 16, 1200
-FULL_BATCH = 16  # a larger batch of streams earns updates by the square root of its size
+FULL_BATCH = 16  # a larger batch of streams earns updates by the cube root of its size
 PACE_POWER, LEAST_PACE = 0.6, 0.1  # the step size falls with them, but more slowly
 BLUNDER = 0.1  # at first; it falls as the scores get less noisy
 IMAGINED_SHARE = 0.75
@@ -86,7 +86,7 @@ class QLearner(Learner):
         self._follow_scales(memory, before)
         youth = min(1.0, EARLY_SAMPLES / self.samples)
         each = self.settings.updates or max(1.0, EARLY_UPDATES * youth)
-        updates = each * min(fresh, math.sqrt(FULL_BATCH * fresh))
+        updates = each * min(fresh, FULL_BATCH * math.cbrt(fresh / FULL_BATCH))
         pace = max(LEAST_PACE, youth**PACE_POWER)
         if self.planner.usable:
             self.planner.plan(self.policy, memory, updates, pace, self.settings.max_exploration)

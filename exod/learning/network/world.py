@@ -9,6 +9,7 @@ from exod.learning.learner import Task
 from exod.learning.memory import FLAGS, REWARD
 from exod.learning.network.head import Head
 from exod.learning.network.mlp import (
+    AVERAGE,
     WEIGHTS,
     Network,
     Pass,
