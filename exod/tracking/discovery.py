@@ -52,20 +52,27 @@ def with_all_values(fit: Alternation, hints: Floats, most: int) -> Alternation:
     return fit
 
 
-def with_one_more(fit: Alternation, hints: Floats) -> Alternation | None:
+def first_trials(fit: Alternation, hints: Floats) -> list[Alternation]:
+    """The two best after one round. One would not do: so early, a poor guess can be ahead."""
     starts = guesses(fit) + ([hints] if hints.any() else [])
     trials = [fit.with_levels(np.column_stack([fit.levels.mean, start])) for start in starts]
     for trial in trials:
         trial.improve(1, grow=False, thrift=0.5)
-    trials = [trial for trial in trials if trial.acting().all()]
-    if not trials:
+    return sorted((trial for trial in trials if trial.acting().all()), key=Alternation.cost)[:2]
+
+
+def with_one_more(fit: Alternation, hints: Floats) -> Alternation | None:
+    needed = LEAST_GAIN + FURTHER_GAIN * len(hints) * bool(fit.k or fit.echo.any())
+    promising = []
+    for trial in first_trials(fit, hints):
+        trial.improve(1, grow=False)
+        if fit.cost() - trial.cost() > LENIENCE * needed and convincing(fit, trial, LENIENCE):
+            trial.polish()
+            promising.append(trial)
+    if not promising:
         return None
-    trial = min(trials, key=Alternation.cost)
-    trial.improve(1, grow=False)
-    needed = LEAST_GAIN + FURTHER_GAIN * len(fit.levels.mean) * bool(fit.k or fit.echo.any())
-    if fit.cost() - trial.cost() < LENIENCE * needed or not convincing(fit, trial, LENIENCE):
-        return None
-    for _ in range(1 + (len(hints) < SMALL_SAMPLE)):
+    trial = min(promising, key=Alternation.cost)
+    if len(hints) < SMALL_SAMPLE:
         trial.polish()
     # The old fit gets the trial's features too, so that only the new value sets them apart.
     fit.terms = trial.terms
