@@ -9,11 +9,11 @@ from exod.numeric.arrays import Bools, Floats, Ints
 from exod.tracking import kalman
 from exod.tracking.design import Data, Design, superposed
 from exod.tracking.features import distinct, plain_atoms, single_terms
-from exod.tracking.filter import OUTLIER
+from exod.tracking.filter import OUTLIER, TAILS
 from exod.tracking.growth import offers
 from exod.tracking.jumps import with_jumps
 from exod.tracking.newton import Quadratic
-from exod.tracking.noise import first_noise, likeliest_echo, reweighed
+from exod.tracking.noise import Noise, first_noise, likeliest_echo, reweighed
 from exod.tracking.posterior import Levels, Smoother
 from exod.tracking.process import likeliest_noise
 from exod.tracking.selection import prices, select
@@ -90,6 +90,15 @@ class Alternation:
         """−2 log likelihood (a bound on it, over v), plus half the price of the terms."""
         jumps = JUMP_PRICE * self.starts.sum()
         return float(self.noise.deviance() + self.divergence + self.price / 2 + jumps)
+
+    def forecast_errors(self) -> Floats:
+        drift = superposed(self.smoother().forecasts().mean, self.effects[:, 1:])
+        return self.design.change - self.effects[:, 0] - drift
+
+    def forecast_cost(self, judge: Noise) -> float:
+        """Unlike `cost`, this gives no credit for soaking up a sample's own noise."""
+        squares = ((self.forecast_errors() @ judge.whitener) ** 2).sum(axis=1)
+        return float((TAILS + len(self.echo)) * np.log1p(squares / TAILS).sum() + self.price / 2)
 
     def offered(self) -> Ints:
         weight = self.noise.weight

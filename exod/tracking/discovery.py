@@ -71,7 +71,7 @@ def with_one_more(fit: Alternation, hints: Floats) -> Alternation | None:
             promising.append(trial)
     if not promising:
         return None
-    trial = min(promising, key=Alternation.cost)
+    trial = min(promising, key=lambda trial: trial.forecast_cost(fit.noise))
     if len(hints) < SMALL_SAMPLE:
         trial.polish()
     # The old fit gets the trial's features too, so that only the new value sets them apart.

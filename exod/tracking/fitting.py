@@ -86,8 +86,12 @@ def best_fit(data: Data, before: Floats, old: Model, hints: Floats, most: int) -
         return with_all_values(fit, hints, most)
     # A drift that was first found when it was barely visible may keep the wrong shape it got then.
     fresh = with_all_values(fresh_fit(data), np.zeros_like(hints), most)
-    better = all_slight(fit) or fresh.cost() < fit.cost() - FURTHER_GAIN * len(hints)
-    return fresh if better and fresh.k >= fit.k else fit
+    margin = FURTHER_GAIN * len(hints)
+    if fresh.k == fit.k > 0:
+        better = fresh.forecast_cost(fit.noise) < fit.forecast_cost(fit.noise) - margin
+    else:
+        better = fresh.cost() < fit.cost() - margin
+    return fresh if (better or all_slight(fit)) and fresh.k >= fit.k else fit
 
 
 def fresh_fit(data: Data) -> Alternation:

@@ -28,7 +28,7 @@ def is_own_lag(fit: Alternation) -> bool:
     actions = np.ascontiguousarray(fit.design.raw[:, 1 + p : len(fit.linear)])
     faded = np.hstack([without_echo(actions, rate, fit.data.follows) for rate in FADINGS])
     residual = fit.design.change - fit.effects[:, 0]
-    tracked = residual - superposed(fit.smoother().forecasts().mean, fit.effects[:, 1:])
+    tracked = fit.forecast_errors()
     blind, lagged = left_by(fit, residual, faded[:, :0]), left_by(fit, residual, faded)
     # In-sample gains of the rival's further weights are paid back, at one for each.
     gain = min(squared_errors(fit, tracked), squared_errors(fit, blind)) - squared_errors(
