@@ -29,6 +29,7 @@ class DaemonSettings:
     max_memory_mb: Annotated[int, Meta(ge=1)] = 4096
     max_metric_streams: Annotated[int, Meta(ge=0, le=10_000)] = 100
     idle_seconds: Annotated[float, Meta(gt=0)] = 900.0
+    spin_ms: Annotated[float, Meta(ge=0, le=100)] = 2.0
     checkpoint_every: Annotated[int, Meta(ge=1)] = 5000
     history_mb: Annotated[float, Meta(ge=0, le=1e9)] = 4096.0
 

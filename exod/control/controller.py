@@ -73,7 +73,7 @@ class Controller(Saved):
         self.actions = ActionSet(actions)
         action_dim = self.actions.dim
         state_dim = state_width(self.obs_dim, action_dim, settings.history)
-        self.task = Task(self.obs_dim, state_dim, self.actions)
+        self.task = Task(self.obs_dim, state_dim, self.actions, executor)
         self._learns = settings.learner != "none"
         self._max_change = settings.max_action_change or 0.0
         self._format = RowFormat(self.obs_dim, action_dim)
@@ -225,13 +225,12 @@ class Controller(Saved):
         fresh, self._fresh = self._fresh, 0
         if not fresh or self._frozen:
             return
-        students = [self.learner, self.critic] if self._observed and self.critic else [self.learner]
         if self.tracker.fits != self._labelled_fit:
-            self._follow_fit(students)
-        for student in students:
+            self._follow_fit()
+        for student in self._students():
             student.learn(self.memory, fresh)
 
-    def _follow_fit(self, students: Sequence[Student]) -> None:
+    def _follow_fit(self) -> None:
         prior, memory = self.tracker.prior(), self.memory
         epoch, count = int(prior[EPOCH]), int(prior[COUNT])
         new_epoch = epoch != self._labelled_epoch
@@ -245,12 +244,18 @@ class Controller(Saved):
             memory.oldest = max(memory.oldest, memory.count - MAX_RELABELLED)
         if count and (new_meaning or memory.count <= MAX_RELABELLED):
             relabel(memory, self.tracker, self.obs_dim)
-            for student in students:
+            for student in self._students():
                 student.relabelled(memory, new_meaning)
 
     def waiting(self, steps: int = 1) -> Future[Any] | None:
         """The unfinished fit that `steps` more steps would have to wait for."""
-        return self.tracker.waiting(steps)
+        future = self.tracker.waiting(steps)
+        for student in () if self._frozen else self._students():
+            future = future or student.waiting(self._fresh + steps)
+        return future
+
+    def _students(self) -> list[Student]:
+        return [self.learner, self.critic] if self._observed and self.critic else [self.learner]
 
     @property
     def frozen(self) -> bool:

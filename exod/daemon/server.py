@@ -56,6 +56,8 @@ class Server:
         self._lines: dict[bytes, Line] = {}
         self._parked_bytes = 0
         self._ticks = 0
+        self._spin_seconds = service.host.settings.spin_ms / 1000
+        self._brisk = False  # the last request came soon after the one before
 
     def run(self) -> None:
         """Serve until told to stop."""
@@ -68,11 +70,16 @@ class Server:
                 self._tick()
 
     def _serve_next(self) -> None:
+        idle_since = perf_counter()
+        if self._brisk:
+            self._router.stay_awake(self._spin_seconds)
         try:
             envelope, payload = self._router.receive()
         except zmq.Again:
+            self._brisk = False
             return
         arrived = perf_counter()
+        self._brisk = arrived - idle_since < self._spin_seconds
         if self._lines and (line := self._lines.get(envelope[0])):
             self._park(line, Parked(envelope, payload, arrived))
         elif wait := self._serve(envelope, payload, arrived, None):

@@ -2,10 +2,13 @@
 
 from collections import deque
 from contextlib import ExitStack, closing
+from os import sched_yield
 from pathlib import Path
+from time import perf_counter
 
 import zmq
 from msgpack import Packer
+from zmq import zmq_poll
 
 from exod.daemon.keys import Gate
 from exod.errors import ExodError, InputError
@@ -63,6 +66,12 @@ class Router:
         socket.maxmsgsize = 4 * MAX_MESSAGE_BYTES
         socket.rcvhwm, socket.sndhwm = 16, 4096
         self._unread: dict[bytes, deque[tuple[zmq.MessageTracker, int]]] = {}
+
+    def stay_awake(self, seconds: float) -> None:
+        """Poll for a request. A core that sleeps wakes with cold caches, and answers slowly."""
+        deadline = perf_counter() + seconds
+        while not zmq_poll([(self.socket, READABLE)], 0) and perf_counter() < deadline:
+            sched_yield()
 
     def receive(self) -> tuple[list[bytes], bytes | None]:
         """The envelope and the request, which is None unless it is one frame. Raises Again."""

@@ -5,7 +5,8 @@ learner finds its own scales. The estimate's columns are zero until the tracker 
 """
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from concurrent.futures import Executor, Future
+from typing import Any, NamedTuple
 
 from exod.learning.actions import ActionSet
 from exod.learning.memory import Memory
@@ -25,6 +26,7 @@ class Task(NamedTuple):
     obs_dim: int
     state_dim: int
     actions: ActionSet
+    executor: Executor | None = None  # for fits; None runs them inline
 
 
 class Student(Saved, ABC):
@@ -44,6 +46,10 @@ class Student(Saved, ABC):
 
         `new_meaning` says that a column came into use or changed its meaning.
         """
+
+    def waiting(self, samples: int) -> Future[Any] | None:
+        """The unfinished fit that learning from so many more samples would block on."""
+        return None
 
 
 class Learner(Student):

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from exod.numeric.arrays import Floats
-from exod.numeric.compile import kernel
+from exod.numeric.compile import kernel, lean_kernel
 from exod.numeric.transitions import MAX_HIDDEN
 from exod.tracking.kalman import advance, forget, observe
 
@@ -40,14 +40,14 @@ def mode_noises(process: Floats) -> Floats:
     return np.stack([CALMER * process, process, brisk, process + JUMP_VARIANCE * levels])
 
 
-@kernel
+@lean_kernel
 def clear(bank: Floats, k: int, noises: Floats) -> None:
     for mode in range(MODES):
         forget(bank[mode], k, noises[mode])
         bank[mode, -1, CHANCE], bank[mode, -1, STREAK] = SWITCH[FITTED, mode], 0.0
 
 
-@kernel
+@lean_kernel
 def merge(bank: Floats, k: int, shares: Floats, merged: Floats) -> None:
     """The one belief with the mean and covariance of the mixture."""
     for i in range(2 * k):
@@ -79,7 +79,7 @@ def look_ahead(bank: Floats, k: int, noises: Floats, ahead: Floats) -> None:
         ahead[mode, -1, CHANCE] = chance
 
 
-@kernel
+@lean_kernel
 def level_variance(belief: Floats, k: int, row: Floats) -> float:
     total = 0.0
     for i in range(k):
@@ -109,7 +109,7 @@ def take_in(belief: Floats, evidence: Floats, variance: float, tails: float) -> 
     return -0.5 * (math.log(volume) + (tails + k) * math.log(doubt)), 1.0 / doubt
 
 
-@kernel
+@lean_kernel
 def correct(ahead: Floats, evidence: Floats, variance: float, tails: float, bank: Floats) -> float:
     """Write into `bank` the bank `ahead` after the evidence. Return the evidence's weight."""
     k, best, weight = len(evidence), -math.inf, 0.0
@@ -130,7 +130,7 @@ def correct(ahead: Floats, evidence: Floats, variance: float, tails: float, bank
     return min(weight, 1.0)
 
 
-@kernel
+@lean_kernel
 def lose_faith(bank: Floats, k: int, weight: float) -> None:
     """A glitch spoils two samples. If more surprise every mode, the jump was greater than any."""
     streak = bank[0, -1, STREAK] = bank[0, -1, STREAK] + 1.0 if weight < SURPRISE else 0.0
@@ -140,7 +140,7 @@ def lose_faith(bank: Floats, k: int, weight: float) -> None:
                 bank[mode, 1 + 2 * j, 2 * j] += 5.0 ** min(streak, 8.0)
 
 
-@kernel
+@lean_kernel
 def level(bank: Floats, j: int) -> tuple[float, float]:
     """The mean and variance of hidden value j."""
     mean = variance = 0.0

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from exod.numeric.arrays import Floats
-from exod.numeric.compile import kernel
+from exod.numeric.compile import kernel, lean_kernel
 from exod.tracking.model import inner, multiply
 
 # The most kernel principal components that α̃ is written in.
@@ -75,7 +75,7 @@ def lifted(lift: Lift, x: Floats) -> Floats:
     return features
 
 
-@kernel
+@lean_kernel
 def restart(recursion: Floats, decay: Decay) -> None:
     for i in range(recursion.shape[0]):
         for j in range(recursion.shape[1]):
@@ -89,7 +89,7 @@ def top_ups(decay: Decay, size: int) -> tuple[int, float]:
     return count, decay.ridge * (1.0 - decay.forgetting) * size / count
 
 
-@kernel
+@lean_kernel
 def downdate(recursion: Floats, pulled: Floats, divisor: float, gain: float) -> None:
     """Π ← gain·(Π − g·gᵀ), with g = pulled/√divisor. That form keeps Π exactly symmetric."""
     size, root = recursion.shape[1], math.sqrt(gain / divisor)
@@ -140,7 +140,7 @@ def components_of(embedder: Embedder, point: Floats) -> Floats:
     return components
 
 
-@kernel
+@lean_kernel
 def adapt(embedder: Embedder, now: Floats, before: Floats) -> None:
     """Eq. 11. In the eigenbasis of K_U its inverse disappears, and it is Oja's rule."""
     alpha, size = embedder.alpha, len(now)
@@ -156,7 +156,7 @@ def adapt(embedder: Embedder, now: Floats, before: Floats) -> None:
         alpha[i] /= length
 
 
-@kernel
+@lean_kernel
 def against_usual(
     embedder: Embedder, source: Floats, target: Floats, expected: Floats
 ) -> tuple[float, float, float]:

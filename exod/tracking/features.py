@@ -9,13 +9,13 @@ import math
 import numpy as np
 
 from exod.numeric.arrays import Floats, Ints
-from exod.numeric.compile import kernel
+from exod.numeric.compile import kernel, lean_kernel
 
 SHAPES = 9
 FACTORS = 5
 
 
-@kernel
+@lean_kernel
 def fill_atoms(inputs: Floats, atoms: Floats) -> None:
     atoms[0] = 1.0
     for i in range(len(inputs)):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from exod.numeric.arrays import Floats
-from exod.numeric.compile import kernel
+from exod.numeric.compile import kernel, lean_kernel
 from exod.numeric.transitions import BLIND_ERROR, ERROR, MEAN, STD
 from exod.tracking import bank as banks
 from exod.tracking.echo import echo_step
@@ -40,7 +40,7 @@ def reading_for(model: Model) -> Reading:
     return Reading(np.empty((blocks, p)), np.empty(p), evidence, ahead)
 
 
-@kernel
+@lean_kernel
 def whiten(model: Model, obs: Floats, next_obs: Floats, effects: Floats, echoes: Floats) -> None:
     """Turn row 0 of `effects` into the residual, and undo the echo in every row.
 
@@ -56,7 +56,7 @@ def whiten(model: Model, obs: Floats, next_obs: Floats, effects: Floats, echoes:
             echoes[block, i] = effects[block, i] = gain * value
 
 
-@kernel
+@lean_kernel
 def squared_error(white: Floats, levels: Floats, error: Floats) -> float:
     total = 0.0
     for i in range(white.shape[1]):
@@ -67,7 +67,7 @@ def squared_error(white: Floats, levels: Floats, error: Floats) -> float:
     return total
 
 
-@kernel
+@lean_kernel
 def forecast(
     model: Model, space: Workspace, bank: Floats, usual: Floats, reading: Reading, out: Floats
 ) -> float:
@@ -87,7 +87,7 @@ def forecast(
     return (at_usual - squares) * (TAILS + p) / (TAILS + min(squares, at_usual)) / model.spread
 
 
-@kernel
+@lean_kernel
 def measure(model: Model, leverage: float, bank: Floats, reading: Reading, out: Floats) -> float:
     """Update `bank`, and write the estimate. Return the sample's weight, its leverage aside."""
     evidence, k, p = reading.evidence, len(reading.evidence), len(reading.error)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from exod.numeric.arrays import Bools, Floats
-from exod.numeric.compile import kernel
+from exod.numeric.compile import kernel, lean_kernel
 
 DAMPING = 0.985
 # What is believed of a level before any sample.
@@ -25,7 +25,7 @@ class Gains(NamedTuple):
     gain: Floats  # (n, k, 2k + 1): each scalar measurement's gain, then its variance
 
 
-@kernel
+@lean_kernel
 def forget(belief: Floats, k: int, noise: Floats) -> None:
     for i in range(2 * k):
         belief[0, i] = 0.0
@@ -35,7 +35,7 @@ def forget(belief: Floats, k: int, noise: Floats) -> None:
             belief[1 + i, i] = PRIOR_VARIANCE
 
 
-@kernel
+@lean_kernel
 def advance(belief: Floats, k: int, noise: Floats) -> None:
     for j in range(k):
         for row in range(1 + 2 * k):
@@ -50,7 +50,7 @@ def advance(belief: Floats, k: int, noise: Floats) -> None:
             belief[1 + i, j] += noise[i, j]
 
 
-@kernel
+@lean_kernel
 def observe(belief: Floats, k: int, row: Floats, variance: float, gain: Floats) -> float:
     """Take in one row of evidence. Return its innovation; `gain` ends with that's variance."""
     innovation = row[k]
@@ -74,7 +74,7 @@ def observe(belief: Floats, k: int, row: Floats, variance: float, gain: Floats) 
     return innovation
 
 
-@kernel
+@lean_kernel
 def condense(whitened: Floats, k: int, evidence: Floats) -> float:
     """Turn rows 1 to k of `whitened` (the effects) and row 0 (the residual) into evidence.
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from exod.numeric.arrays import Bools, Floats, Ints
-from exod.numeric.compile import kernel
+from exod.numeric.compile import kernel, lean_kernel
 from exod.numeric.random import uniform
 from exod.numeric.transitions import EXPLORED, MAX_HIDDEN, Transitions
 
@@ -94,7 +94,7 @@ def least_worth(slots: Floats, newest: float) -> int:
     return worst
 
 
-@kernel
+@lean_kernel
 def write(memory: Memory, slot: int, run: Transitions, t: int, now: int) -> int:
     """Add sample t to `slot`. Return its row, whose CLOCK and hint are the caller's to fill."""
     values, marks, slots = memory

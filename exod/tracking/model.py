@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from exod.numeric.arrays import Floats, Ints
-from exod.numeric.compile import kernel
+from exod.numeric.compile import kernel, lean_kernel
 from exod.tracking.features import FACTORS, SHAPES, fill_atoms, fill_features
 from exod.tracking.scales import LIMIT
 
@@ -66,12 +66,12 @@ def noise_std(model: Model) -> Floats:
     return spread * np.sqrt(1 + model.whitener[0] ** 2) * (gain > 0) / np.where(gain, gain, 1.0)
 
 
-@kernel
+@lean_kernel
 def scaled(scales: Floats, column: int, value: float) -> float:
     return min(max((value - scales[0, column]) * scales[1, column], -LIMIT), LIMIT)
 
 
-@kernel
+@lean_kernel
 def multiply(matrix: Floats, vector: Floats, product: Floats) -> None:
     """product ← matrix·vector, over the matrix's own rows and columns."""
     for i in range(matrix.shape[0]):
@@ -81,7 +81,7 @@ def multiply(matrix: Floats, vector: Floats, product: Floats) -> None:
         product[i] = total
 
 
-@kernel
+@lean_kernel
 def inner(left: Floats, right: Floats) -> float:
     total = 0.0
     for i in range(len(left)):
@@ -104,7 +104,7 @@ def workspace(model: Model) -> Workspace:
     return Workspace(np.empty(inputs), atoms, np.empty(size), np.empty(size), np.empty((blocks, p)))
 
 
-@kernel
+@lean_kernel
 def evaluate(model: Model, obs: Floats, action: Floats, space: Workspace) -> float:
     """Fill `space` for one observation and action, and return their leverage."""
     inputs, p = space.inputs, len(obs)

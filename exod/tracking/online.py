@@ -7,7 +7,7 @@ import numpy as np
 
 from exod.numeric import transitions as column
 from exod.numeric.arrays import Floats, Ints
-from exod.numeric.compile import kernel
+from exod.numeric.compile import kernel, lean_kernel
 from exod.numeric.transitions import FOLLOWS, Transitions
 from exod.tracking import embedding, memory
 from exod.tracking import filter as stage2
@@ -49,7 +49,7 @@ def plain(*parts: Any) -> Plain:
     return tuple(plain(*part) if isinstance(part, tuple) else part for part in parts)
 
 
-@kernel
+@lean_kernel
 def prepare(model: Model, embedder: Embedder, streams: Streams, stream: int, follows: int) -> None:
     """Clear whatever in the stream's rows no longer applies."""
     notes = streams.notes[stream]
@@ -68,13 +68,13 @@ def prepare(model: Model, embedder: Embedder, streams: Streams, stream: int, fol
             notes[i] = 0.0
 
 
-@kernel
+@lean_kernel
 def break_echo(echoes: Floats) -> None:
     for i in range(echoes.shape[1]):
         echoes[-1, i] = 0.0
 
 
-@kernel
+@lean_kernel
 def judge(notes: Floats, gain: float, out: Floats) -> None:
     """There is drift while the estimate predicts better than its own long-run mean."""
     notes[AGE] += 1.0
@@ -85,7 +85,7 @@ def judge(notes: Floats, gain: float, out: Floats) -> None:
     out[column.DRIFT] = notes[GAIN] > LEAST_GAIN
 
 
-@kernel
+@lean_kernel
 def filter_step(
     model: Model,
     streams: Streams,
@@ -144,7 +144,7 @@ def embedding_step(
     return value
 
 
-@kernel
+@lean_kernel
 def write_prior(model: Model, out: Floats) -> None:
     for i in range(len(out)):
         out[i] = 0.0
@@ -154,7 +154,7 @@ def write_prior(model: Model, out: Floats) -> None:
     out[column.ONLINE] = model.fits > 0
 
 
-@kernel
+@lean_kernel
 def remember(
     store: Memory, counts: Ints, streams: Streams, run: Transitions, t: int, hint: float
 ) -> None:

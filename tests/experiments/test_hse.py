@@ -1,4 +1,4 @@
-"""Far-apart points make every kernel a delta, and HSE-POMDP must then be exact: the tiger problem."""
+"""Far-apart points make every kernel a delta, and HSE-POMDP then solves the tiger problem."""
 
 import numpy as np
 import pytest

@@ -1,5 +1,7 @@
 """GPSARSA and GPTD as a user meets them."""
 
+from concurrent.futures import Executor, Future
+
 import numpy as np
 import pytest
 
@@ -120,3 +122,22 @@ def test_precompile_leaves_nothing_to_compile():
             controller.step([step % 7], step % 3, action=[1, 0][: controller.actions.dim])
     kernels = gptd.absorb, greedy.act_greedily, greedy.appraise_states, regression.admit_each
     assert [len(kernel.signatures) for kernel in kernels] == [1] * len(kernels)
+
+
+def test_a_refit_runs_on_the_executor_and_survives_a_restore():
+    class Stalled(Executor):
+        def submit(self, job, /, *arguments):
+            return Future()
+
+    plant = make("toy", episode_steps=205)
+    stalled = Controller(2, plant.actions, settings=GP, executor=Stalled())
+    run(plant, stalled, 205)
+    assert stalled.waiting(1) is None
+    assert stalled.waiting(20) is not None
+
+    straight, restored = (Controller(2, plant.actions, settings=GP) for _ in range(2))
+    restored.restore(stalled.state())
+    run(plant, restored, 205)
+    run(make("toy", episode_steps=205), straight, 410)
+    assert restored.summary().decision.value is not None
+    np.testing.assert_equal(restored.state(), straight.state())

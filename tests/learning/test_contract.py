@@ -40,15 +40,21 @@ def play(controller, steps, seed=0, unit=1.0, offset=0.0, allowed=None, glitch=N
     return decisions, np.array(wins)
 
 
+def assert_has_learned(decisions, wins):
+    """Most of the last actions are greedy, and those are right."""
+    greedy = np.array([decision.probability > 0.5 for decision in decisions[-200:]])
+    assert greedy.mean() > 0.6
+    assert wins[-200:][greedy].mean() > 0.95
+
+
 @pytest.mark.parametrize(("unit", "offset"), [(1, 0), (1e-9, 0), (1e9, 0), (1, -5)])
 def test_learns_in_any_units(build, unit, offset):
-    wins = play(build(), 1200, unit=unit, offset=offset)[1]
-    assert wins[-200:].mean() > 0.75
+    assert_has_learned(*play(build(), 1200, unit=unit, offset=offset))
 
 
 @pytest.mark.parametrize("glitch", [10, 400])
 def test_one_wild_sample_does_no_lasting_harm(build, glitch):
-    assert play(build(), 1200, glitch=glitch)[1][-200:].mean() > 0.75
+    assert_has_learned(*play(build(), 1200, glitch=glitch))
 
 
 def test_a_restored_learner_continues_exactly(build):

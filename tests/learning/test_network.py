@@ -73,7 +73,7 @@ def test_a_change_of_scale_leaves_the_function_alone():
     network, state = random_network(rng), rng.normal(size=5)
     old, new = np.zeros((2, 4, 5))
     old[CENTRE], new[CENTRE] = rng.normal(size=(2, 5))
-    old[GAIN], new[GAIN] = rng.uniform(0.2, 1, (2, 5))
+    old[GAIN], new[GAIN] = rng.uniform(0.7, 1, (2, 5))
     old[GAIN, 4] = 0  # a column that comes into use
 
     def output(scales):
@@ -84,6 +84,17 @@ def test_a_change_of_scale_leaves_the_function_alone():
     before = output(old)
     absorb(network, 0, 1.0, old, new)
     np.testing.assert_allclose(output(new), before, atol=1e-5)
+
+
+def test_a_range_that_keeps_growing_does_not_drown_the_other_inputs():
+    network, old = random_network(np.random.default_rng(0)), np.ones((4, 5))
+    for _ in range(20):
+        new = old.copy()
+        new[GAIN, 0] /= 2
+        absorb(network, 0, 1.0, old, new)
+        old = new
+    sizes = np.linalg.norm(mlp.layers(network.vectors[mlp.WEIGHTS], network.sizes).first, axis=1)
+    assert sizes[0] < 3 * np.median(sizes)
 
 
 def test_scores_are_the_outputs_through_the_head():

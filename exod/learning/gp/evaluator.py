@@ -1,5 +1,8 @@
 """GPTD's value of the plant's own controller, with an error bar."""
 
+from concurrent.futures import Future
+from typing import Any
+
 import numpy as np
 
 from exod.config import Settings
@@ -14,7 +17,7 @@ class Evaluator(Critic):
     values: Values
 
     def __init__(self, task: Task, settings: Settings, seed: int) -> None:
-        self.values = Values(task.state_dim, None, settings, seed)
+        self.values = Values(task, None, settings, seed)
 
     def evaluate(self, states: Floats, values: Floats) -> None:
         if (posterior := self.values.posterior) is None:
@@ -28,3 +31,6 @@ class Evaluator(Critic):
     def relabelled(self, memory: Memory, new_meaning: bool) -> None:
         if new_meaning:
             self.values.refit_soon()
+
+    def waiting(self, samples: int) -> Future[Any] | None:
+        return self.values.late_fit(samples)

@@ -1,5 +1,8 @@
 """`learner = "gpsarsa"`: a policy that is greedy in a Gaussian process over state and action."""
 
+from concurrent.futures import Future
+from typing import Any
+
 import numpy as np
 
 from exod.config import Settings
@@ -26,7 +29,7 @@ class GPSarsa(Learner):
 
     def __init__(self, task: Task, settings: Settings, seed: int) -> None:
         self.actions, self.settings = task.actions, settings
-        self.values = Values(task.state_dim, task.actions, settings, seed)
+        self.values = Values(task, task.actions, settings, seed)
         self.random = Uniform(task, settings, seed)
         self.rng = generator(seed, 2)
         self.informed = 0
@@ -78,3 +81,6 @@ class GPSarsa(Learner):
     def relabelled(self, memory: Memory, new_meaning: bool) -> None:
         if new_meaning:
             self.values.refit_soon()
+
+    def waiting(self, samples: int) -> Future[Any] | None:
+        return self.values.late_fit(samples)

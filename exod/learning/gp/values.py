@@ -5,29 +5,33 @@ window of the memory. Nothing else of the old posterior survives but its values,
 """
 
 import math
+from concurrent.futures import Future
+from copy import deepcopy
 
 import numpy as np
 
 from exod.config import Settings
 from exod.learning.actions import ActionSet
 from exod.learning.gp.gptd import absorb, new_trace
-from exod.learning.gp.greedy import best_values, state_nearness
 from exod.learning.gp.posterior import Posterior
 from exod.learning.gp.prior import Prior
-from exod.learning.gp.regression import regress, with_dictionary
-from exod.learning.gp.scales import fit_scales
+from exod.learning.gp.refit import Job, Refitted, guess, refit
 from exod.learning.gp.segments import Reader, Segments, believable
+from exod.learning.learner import Task
 from exod.learning.memory import Memory
-from exod.numeric.arrays import Bools, Floats, Ints
-from exod.numeric.saved import Saved
+from exod.numeric.arrays import Floats, Ints
+from exod.numeric.saved import Saved, State
 from exod.numeric.transitions import EXPLORED, OBSERVED
 
 FIRST_FIT = 200
 # Refits come each time the samples have grown by a tenth, within these limits.
 REFIT_SPACING = (200, 2000)
+# A refit runs off the serving thread, and takes effect one sample later for so many in its window.
+WINDOW_PER_DELAY = 16
 # Samples wait until there are a few, so that each stream brings an unbroken stretch.
 MIN_ABSORBED = 8
 MAX_ABSORBED = 64
+MAX_CAUGHT_UP = 500  # of the samples that came during a refit
 RANGE_OPTIONS = 64
 
 
@@ -41,13 +45,23 @@ class Values(Saved):
     seen: int
     waiting: int  # samples in the memory that have not been looked at
     credit: float  # towards the next refit
+    job: Job | None  # the refit under way
+    due_in: int  # samples until it takes effect
     fits: int
     flat: bool  # every return so far has been the same
 
     def __init__(
-        self, state_dim: int, actions: ActionSet | None, settings: Settings, seed: int
+        self, task: Task, actions: ActionSet | None, settings: Settings, seed: int
     ) -> None:
-        self.state_dim, self.actions, self.settings, self.seed = state_dim, actions, settings, seed
+        self.state_dim, self.actions, self.settings, self.seed = (
+            task.state_dim,
+            actions,
+            settings,
+            seed,
+        )
+        self.executor = task.executor
+        self.future: Future[Refitted] | None = None
+        self.job, self.due_in = None, 0
         if actions is None:
             self.reader = Reader(settings.discount, 1.0, False, 0)
             self.capacity = settings.gp_dictionary // 2
@@ -61,6 +75,9 @@ class Values(Saved):
 
     def learn(self, memory: Memory, fresh: int) -> None:
         self.waiting += fresh
+        self.due_in -= fresh
+        if self.job and self.due_in <= 0:
+            self._finish_refit(self.job, memory)
         if self.waiting < MIN_ABSORBED:
             return
         rows, self.waiting = self._usable(memory, self.waiting), 0
@@ -69,47 +86,68 @@ class Values(Saved):
         self.credit += min(len(rows), math.sqrt(MIN_ABSORBED * len(rows)))
         if not len(rows) or self.seen < FIRST_FIT:
             return
-        if self.posterior is None or self.credit >= np.clip(self.seen / 10, *REFIT_SPACING):
-            self.refit(memory)
-        else:
+        earned = self.credit >= np.clip(self.seen / 10, *REFIT_SPACING)
+        if not self.job and (self.posterior is None or earned):
+            self._start_refit(memory)
+        if self.posterior is not None:
             self._absorb(self.posterior, self.reader.segments(memory, rows[-MAX_ABSORBED:]))
 
     def refit_soon(self) -> None:
         self.credit = float(REFIT_SPACING[1])
 
-    def refit(self, memory: Memory) -> None:
-        rng, settings = np.random.default_rng([self.seed, self.fits]), self.settings
+    def late_fit(self, samples: int) -> Future[Refitted] | None:
+        future = self.future
+        return future if future and self.due_in <= samples and not future.done() else None
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        self._submit()
+
+    def _start_refit(self, memory: Memory) -> None:
+        rng = np.random.default_rng([self.seed, self.fits])
         if len(rows := self._window(memory, rng)) < FIRST_FIT:
             self.seen = len(rows)  # the memory has lost the rest
             return
         segments = self.reader.segments(memory, rows)
         self.reward_bounds = believable(segments.reward)
-        segments = segments.within(self.reward_bounds)
-        returns = segments.returns(self._guess(segments, segments.next_state, segments.allowed))
-        targets = returns
-        if self.actions is not None:
-            # Scales fitted to whole returns chase the errors that bootstrapping feeds back.
-            # What one action gains over another is all that the policy needs.
-            states = segments.points[:, : self.state_dim]
-            targets = returns - settings.discount * self._guess(segments, states)
-        prior = fit_scales(self._last_prior(rng), self.logs, segments.points, targets, rng)
-        posterior = with_dictionary(prior, segments.points, self.capacity, settings.gp_novelty, rng)
-        self.posterior = regress(posterior, segments, returns)
-        self.flat &= bool(np.ptp(returns) <= 1e-9 * np.abs(returns).max())
-        self.fits, self.credit = self.fits + 1, 0.0
+        self.job = Job(
+            segments.within(self.reward_bounds),
+            deepcopy(self.posterior),
+            self._last_prior(rng),
+            self.logs,
+            self.capacity,
+            self.actions is not None,
+            int(rng.integers(2**52)),
+        )
+        self.due_in, self.credit = len(rows) // WINDOW_PER_DELAY, 0.0
+        self._submit()
+
+    def _submit(self) -> None:
+        self.future = None
+        if self.job and self.executor:
+            self.future = self.executor.submit(refit, self.job, self.settings)
+
+    def _finish_refit(self, job: Job, memory: Memory) -> None:
+        fitted = self.future.result() if self.future else refit(job, self.settings)
+        self.posterior, self.logs, self.flat = (
+            fitted.posterior,
+            fitted.logs,
+            self.flat and fitted.flat,
+        )
+        self.job, self.future, self.fits = None, None, self.fits + 1
+        elapsed = len(job.segments.reward) // WINDOW_PER_DELAY - self.due_in
+        missed = self._usable(memory, elapsed)
+        missed = missed[: len(missed) - len(self._usable(memory, self.waiting))]
+        if len(missed):
+            self._absorb(fitted.posterior, self.reader.segments(memory, missed[-MAX_CAUGHT_UP:]))
 
     def _absorb(self, posterior: Posterior, segments: Segments) -> None:
         segments = segments.within(self.reward_bounds)
-        rewards = segments.rewards(self._guess(segments, segments.next_state, segments.allowed))
+        rewards = segments.rewards(
+            guess(posterior, segments, segments.next_state, segments.allowed)
+        )
         trace = new_trace(posterior, self.settings.gp_novelty)
         absorb(posterior, trace, segments.points, rewards, segments.carry)
-
-    def _guess(self, segments: Segments, states: Floats, allowed: Bools | bool = True) -> Floats:
-        """The present value of `states`; at first, that of the mean reward for ever."""
-        if self.posterior is None:
-            horizon = 1 / (1 - (segments.carry + segments.lean).mean())
-            return np.full(len(states), segments.reward.mean() * horizon)
-        return best_values(self.posterior, state_nearness(self.posterior, states), allowed)
 
     def _usable(self, memory: Memory, newest: int) -> Ints:
         rows = memory.latest(newest)

@@ -17,6 +17,7 @@ from exod.numeric.transitions import TERMINATED
 SURVEYED = 4096  # samples
 SPAN = 3.0  # of a column's range, once scaled
 CLIP = 6.0
+MAX_DOMINANCE = 2.0  # of one input's weights over the median input's
 MAX_REWARD = 20.0  # once scaled
 
 # Rows of `Scales.state`.
@@ -90,17 +91,18 @@ def refocus(scales: Scales, memory: Memory, share: float) -> None:
 def absorb(network: Network, start: int, weight: float, old: Floats, new: Floats) -> None:
     """Change the first layer so that the network computes the same under a new `Scales.state`.
 
-    The scaled state enters at input `start`, times `weight`.
+    The scaled state enters at input `start`, times `weight`. A range that keeps growing would
+    make its weights drown out all others, so past a point the function is allowed to flatten.
     """
     ratio = np.divide(old[GAIN], new[GAIN], out=np.ones(new.shape[1]), where=new[GAIN] > 0)
-    shift = weight * (new[CENTRE] - old[CENTRE]) * old[GAIN]
+    shift = weight * (new[CENTRE] - old[CENTRE]) * new[GAIN]
+    rows = slice(start, start + len(ratio))
     for vector in (WEIGHTS, TARGET, AVERAGE):
         view = layers(network.vectors[vector], network.sizes)
-        weights = view.first[start : start + len(ratio)]
-        # Past this, a column's old scale said nothing, and keeping the function would saturate it.
-        usable = np.abs(shift) < CLIP
-        view.first_bias[:] += (shift * usable) @ weights
-        weights *= ratio[:, None]
+        sizes = np.linalg.norm(view.first, axis=1)
+        room = MAX_DOMINANCE * np.median(sizes) / (sizes[rows] + 1e-9)
+        view.first[rows] *= np.minimum(ratio, np.maximum(room, 1.0))[:, None]
+        view.first_bias[:] += shift @ view.first[rows]
 
 
 @lean_kernel
