@@ -97,7 +97,8 @@ def is_value(cell: str) -> bool:
 def value_places(body: list[list[str]]) -> list[int]:
     """The columns that usually hold a number or a time."""
     counts = Counter(i for cells in body for i, cell in enumerate(cells) if is_value(cell))
-    return sorted(i for i, count in counts.items() if 2 * count >= max(counts.values()))
+    most = max(counts.values(), default=0)
+    return sorted(i for i, count in counts.items() if 2 * count >= most)
 
 
 def tally(row: Line, places: list[int]) -> tuple[int, int]:
