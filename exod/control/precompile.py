@@ -6,6 +6,7 @@ from exod.control.controller import Controller
 from exod.control.samples import Sample
 from exod.learning.gp import precompile as gp
 from exod.learning.network.qlearner import FIRST_LESSON
+from exod.numeric.random import generator, uniform
 from exod.tracking import precompile as tracking
 
 
@@ -15,6 +16,7 @@ def precompile() -> None:
 
 
 def precompile_control() -> None:
+    uniform(generator(0))
     untracked = {"tracker": "none"}
     Controller(1, {"directions": 2}, settings=untracked | {"learner": "none"}).reset([0.0])
     rising = np.linspace(0.0, 1.0, FIRST_LESSON + 3)

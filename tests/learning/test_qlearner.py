@@ -44,3 +44,12 @@ def test_the_defaults_learn_to_balance_in_a_gale():
     record = run(plant, Controller(plant.obs_dim, plant.actions), 3000)
     assert record.reward[2000:].mean() > -12
     assert abs(np.corrcoef(record.exo[1000:, 0], record.hidden[1000:, 0])[0, 1]) > 0.9
+
+
+def test_what_led_to_an_ending_outlives_the_memory():
+    controller = Controller(1, [0], settings=MODEL_FREE | {"memory": 1000, "updates": 0.1})
+    for step in range(1500):
+        controller.step(step + 1, 1, terminated=step == 99, obs=step, action=0)
+    endings = controller.learner.endings
+    assert controller.memory.oldest == 500
+    assert endings.rows.state[endings.latest(100), 0].tolist() == list(range(60, 100))

@@ -51,12 +51,18 @@ class Planner(Saved):
         self.fits_owed += FITS_FOR_NEW_MEANING
 
     def plan(
-        self, policy: Policy, memory: Memory, updates: float, pace: float, daring: float
+        self,
+        policy: Policy,
+        memory: Memory,
+        real: Source,
+        updates: float,
+        pace: float,
+        daring: float,
     ) -> None:
-        """Keep up with `updates` updates. `pace` scales the step size, `daring` the curiosity."""
+        """Keep up with `updates` updates on `real`. `pace` scales the step, `daring` curiosity."""
         self.fits_owed += FITS * updates
         if fits := min(int(self.fits_owed), MAX_FITS_AT_ONCE):
-            fit_world(self.mind.world, policy, source(memory), fits, RATE * pace)
+            fit_world(self.mind.world, policy, real, fits, RATE * pace)
             self.fits_owed -= fits
         if self.fits_owed >= 1:
             return
@@ -69,6 +75,6 @@ class Planner(Saved):
         while self.steps_owed >= 1:
             imagined.make_room(RUNS)
             first = imagined.count % imagined.capacity
-            imagine(self.mind, policy, source(memory), imagined.rows, first, curiosity)
+            imagine(self.mind, policy, real, imagined.rows, first, curiosity)
             imagined.advance(RUNS)
             self.steps_owed -= 1

@@ -8,6 +8,7 @@ from exod.config import Settings
 from exod.learning.learner import Learner, Task
 from exod.learning.memory import Memory
 from exod.learning.network import scales as scaling
+from exod.learning.network.endings import keep_endings, new_endings
 from exod.learning.network.head import new_head, output_count
 from exod.learning.network.mlp import Network, new_network
 from exod.learning.network.planner import Planner, source
@@ -15,7 +16,7 @@ from exod.learning.network.scales import Scales
 from exod.learning.network.value import RULES, Lesson, Policy, act, improve
 from exod.learning.network.world import rescale_world
 from exod.numeric.arrays import Bools, Floats
-from exod.numeric.random import Generator, generator
+from exod.numeric.random import Generator, generator, uniform
 from exod.numeric.saved import State
 
 FIRST_LESSON = 50  # samples
@@ -27,6 +28,7 @@ BLUNDER = 0.1  # at first; it falls as the scores get less noisy
 IMAGINED_SHARE = 0.75
 # ε falls as this over the samples seen. Curiosity does most of a planner's exploring.
 EXPLORING_SAMPLES = {True: 30, False: 300}
+ENDINGS_SHARE = 0.15  # of lessons, once the memory has begun to forget
 REFOCUS_EVERY = 50
 
 
@@ -35,7 +37,9 @@ class QLearner(Learner):
     scales: Scales
     rng: Generator
     planner: Planner
+    endings: Memory
     samples: int
+    looked_over: int  # samples at the last look for endings and restricted actions
     next_survey: int
     updates_owed: float
 
@@ -48,6 +52,7 @@ class QLearner(Learner):
         self.scales = scaling.new_scales(task.obs_dim, task.state_dim)
         self.rng = generator(seed, 1)
         self.planner = Planner(task, settings.planning, initial)
+        self.endings, self.looked_over = new_endings(task), 0
         self.samples, self.next_survey, self.updates_owed = 0, FIRST_LESSON, 0.0
         self._every_action = np.packbits(np.ones(len(task.actions), np.bool_), bitorder="little")
         self._settle()
@@ -78,6 +83,7 @@ class QLearner(Learner):
             self._survey(memory)
             if new_meaning:
                 self.planner.start_afresh()
+                self.endings.oldest = self.endings.count
 
     def learn(self, memory: Memory, fresh: int) -> None:
         before, self.samples = self.samples, self.samples + fresh
@@ -88,13 +94,17 @@ class QLearner(Learner):
         each = self.settings.updates or max(1.0, EARLY_UPDATES * youth)
         updates = each * min(fresh, FULL_BATCH * math.cbrt(fresh / FULL_BATCH))
         pace = max(LEAST_PACE, youth**PACE_POWER)
+        recall = memory.oldest and len(self.endings) and uniform(self.rng) < ENDINGS_SHARE
+        real = source(self.endings if recall else memory)
         if self.planner.usable:
-            self.planner.plan(self.policy, memory, updates, pace, self.settings.max_exploration)
+            self.planner.plan(
+                self.policy, memory, real, updates, pace, self.settings.max_exploration
+            )
         self.updates_owed += updates
         if whole := int(self.updates_owed):
             self.updates_owed -= whole
             imagined = source(self.planner.imagined)
-            improve(self.policy, source(memory), imagined, self._lesson(whole, pace))
+            improve(self.policy, real, imagined, self._lesson(whole, pace))
         self._set_epsilon()
 
     def _lesson(self, updates: int, pace: float) -> Lesson:
@@ -118,7 +128,9 @@ class QLearner(Learner):
         if first or self.samples // REFOCUS_EVERY > before // REFOCUS_EVERY:
             share = 1.0 if first else min(0.25, max(0.01, 120 / self.samples))
             scaling.refocus(self.scales, memory, share)
-            masks = memory.rows.allowed[memory.latest(max(self.samples - before, REFOCUS_EVERY))]
+            newest, self.looked_over = self.samples - self.looked_over, self.samples
+            keep_endings(self.endings, memory, newest)
+            masks = memory.rows.allowed[memory.latest(newest)]
             self.planner.usable &= bool((masks == self._every_action).all())
 
     def _survey(self, memory: Memory) -> None:
