@@ -11,7 +11,7 @@ from benchmarks.optimum import Gale, GymPendulum, optimal_rewards
 from exod.bridges.drift import Drift
 from exod.bridges.gym import GymPlant
 from exod.control.loop import run
-from exod.experiments.methods import BLIND, Method, as_seen, controller_for
+from exod.experiments.li2018.methods import BLIND, Method, as_seen, controller_for
 
 EARLY = 12_000
 METHODS = {

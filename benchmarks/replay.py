@@ -19,7 +19,7 @@ import polars as pl
 
 import exod_sims
 from exod.experiments.demo import await_ready, serve
-from exod.replay.fit import Fit
+from exod.replay.affine_map import AffineFit
 from exod.replay.writing import write_table
 
 EXOD = [sys.executable, "-m", "exod"]
@@ -44,7 +44,7 @@ def simulated(endpoint: str, log: Path, *arguments: object) -> pl.DataFrame:
 
 
 def correlation(frame: pl.DataFrame, truth: pl.Series, name: str = "exo") -> str:
-    fit = Fit()
+    fit = AffineFit()
     fit.add(frame.select(rf"^{name}_\d$").to_numpy(), truth.to_numpy())
     return f"{fitted.correlation:.3f}" if (fitted := fit.map()) else "none"
 

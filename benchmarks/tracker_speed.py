@@ -6,7 +6,8 @@ import numpy as np
 
 import exod_sims
 from exod import Controller
-from exod.numeric.transitions import ESTIMATE_WIDTH, FOLLOWS, Transitions
+from exod.estimation.estimates import ESTIMATE_WIDTH
+from exod.plant.transitions import FOLLOWS, Transitions
 
 PAIRS, FORGETTING, INSTANCES = 50, 0.99, 60
 

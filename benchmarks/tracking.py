@@ -12,10 +12,10 @@ from benchmarks.tracking_unseen import UNSEEN
 from exod import Controller
 from exod.config.tracking import TrackingSettings
 from exod.control.loop import run as control
-from exod.numeric import transitions as column
-from exod.numeric.transitions import Transitions
+from exod.estimation.tracker import Tracker
+from exod.plant import transitions as column
+from exod.plant.transitions import Transitions
 from exod.traces import read_column
-from exod.tracking.tracker import Tracker
 from exod_sims import make
 
 FIRST_SEED = 100

@@ -6,8 +6,10 @@ from copy import copy
 import numpy as np
 
 from benchmarks.tracking_plants import Driven
-from exod.tracking import bank, kalman
-from exod.tracking.process import likeliest_noise
+from exod.dynamics import kalman
+from exod.dynamics.fitting.process import likeliest_noise
+from exod.dynamics.modes import mode_noises
+from exod.estimation import bank
 from exod_sims.pendulum import Wind
 from exod_sims.toy import Toy
 
@@ -53,7 +55,7 @@ def known_dynamics_estimates(plant, run, truth):
     errors = rows[:, 0] - np.einsum("tj,tjp->tp", truth / scale, rows[:, 1:])
     evidence = kalman.evidence_of(rows / (1.48 * np.median(np.abs(errors), axis=0) + 1e-9))
     process, spread = likeliest_noise(evidence, truth / scale, np.arange(n) == 0)
-    noises, (belief, ahead) = bank.mode_noises(process), np.zeros((2, *bank.BANK_SHAPE))
+    noises, belief, ahead = mode_noises(process), bank.new_bank(), bank.new_bank()
     bank.clear(belief, k, noises)
     estimates = np.empty((n, k))
     for t in range(n):

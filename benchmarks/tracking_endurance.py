@@ -5,8 +5,8 @@ import argparse
 import numpy as np
 
 from benchmarks.tracking import estimates_of, header, new_tracker, random_run, row, score_of
-from exod.numeric import transitions as column
-from exod.numeric.transitions import Transitions
+from exod.plant import transitions as column
+from exod.plant.transitions import Transitions
 from exod_sims import make
 
 CHUNK = 100_000

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from exod.config import Settings
     from exod.control.controller import Controller
     from exod.control.decisions import Decision
-    from exod.control.samples import Sample
+    from exod.plant.samples import Sample
 
 __all__ = ["Controller", "Decision", "ExodError", "InputError", "Sample", "Settings"]
 
@@ -17,7 +17,7 @@ __all__ = ["Controller", "Decision", "ExodError", "InputError", "Sample", "Setti
 _HOMES = {
     "Controller": "exod.control.controller",
     "Decision": "exod.control.decisions",
-    "Sample": "exod.control.samples",
+    "Sample": "exod.plant.samples",
     "Settings": "exod.config",
 }
 

@@ -85,8 +85,8 @@ def run_stream(client, name, killer):
 
 def check(folder, name, exchanges):
     """Returns the moments at which a fit was under way."""
-    from exod.storage.recovery import History
     from exod.storage.store import Store
+    from tests.storage.history import History
 
     history, fitting = History(Store(folder / "state").find(stream=name)), set()
     model = history.start()

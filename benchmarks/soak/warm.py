@@ -2,7 +2,7 @@
 
 from threadpoolctl import threadpool_limits
 
-from exod.daemon.daemon import load_kernels
+from exod.daemon.kernels import load_kernels
 
 threadpool_limits(1)
 load_kernels()

@@ -7,7 +7,7 @@ from grafana_foundation_sdk.models import dashboard as model
 from deploy.grafana import queries
 from deploy.grafana.panels import SOURCE, board, colours, figure, graph, properties, words
 from deploy.grafana.queries import BASELINE, EXPLAINED, HELPING, TRACKING, rate
-from exod.numeric.transitions import MAX_HIDDEN
+from exod.dynamics.model import MAX_HIDDEN
 
 THIS = '{stream="$stream"}'
 BAND_COLOURS = ("green", "orange", "blue", "purple")

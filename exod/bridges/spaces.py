@@ -9,8 +9,8 @@ import numpy as np
 from gymnasium import Space, spaces
 from numpy.typing import NDArray
 
-from exod.bridges.grid import Axis
 from exod.errors import InputError
+from exod.plant.grid import Axis
 
 
 def observation_size(space: Space[Any]) -> int:

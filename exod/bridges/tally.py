@@ -10,16 +10,16 @@ from pathlib import Path
 import numpy as np
 
 from exod.bridges.simulator import Step
+from exod.dynamics.model import MAX_HIDDEN
 from exod.numeric.arrays import Floats
-from exod.numeric.transitions import MAX_HIDDEN
-from exod.replay.fit import Fit
+from exod.replay.affine_map import AffineFit
 from exod_protocol import ClientError, Decision
 
 SCORED_STEPS = 8_000
 SCORED_SHARE = 0.4
 
 
-class Run:
+class RunTally:
     """Keeps the latest steps, to say how the run is going."""
 
     def __init__(self) -> None:
@@ -89,7 +89,7 @@ def correlations(steps: list[Step]) -> Iterator[float]:
     epoch = max(step.decision.exo_epoch for step in steps)
     steps = [step for step in steps if step.decision.exo_epoch == epoch]
     for truth in np.column_stack([np.array([step.truth for step in steps])]).T:
-        fit = Fit()
+        fit = AffineFit()
         fit.add(estimates(steps), truth)
         if fitted := fit.map():
             yield fitted.correlation

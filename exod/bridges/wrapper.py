@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from exod.bridges.spaces import action_axes, action_vector, observation_size, observation_vector
 from exod.control.controller import Controller
 from exod.control.decisions import Decision
+from exod.dynamics.model import MAX_HIDDEN
 from exod.errors import InputError
-from exod.numeric.transitions import MAX_HIDDEN
 
 Observation = NDArray[np.float32]
 

@@ -2,16 +2,22 @@
 
 import numpy as np
 
-from exod.control.samples import HAS_ACTION, HAS_OBS, KIND, OBS, RESET, STREAM, RowFormat
-from exod.control.streams import IN_EPISODE, OBSERVES, OPEN, StreamRows
+from exod.control.streams import StreamRows
 from exod.errors import InputError
-from exod.learning.actions import ActionSet
-from exod.learning.learner import ACTION, AT_RANDOM
-from exod.learning.states import copy
-from exod.learning.values import MAX_MAGNITUDE
 from exod.numeric.arrays import Floats
 from exod.numeric.compile import lean_kernel, pinned
-from exod.numeric.transitions import (
+from exod.plant.actions import ActionSet
+from exod.plant.samples import (
+    HAS_ACTION,
+    HAS_OBS,
+    KIND,
+    OBS,
+    RESET,
+    STREAM,
+    RowFormat,
+    within_limit,
+)
+from exod.plant.transitions import (
     EXPLORED,
     FOLLOWS,
     OBSERVED,
@@ -20,6 +26,7 @@ from exod.numeric.transitions import (
     TRUNCATED,
     Transitions,
 )
+from exod.policies.states import copy
 
 SOUND, BAD_NUMBER, NO_STREAM, NO_EPISODE, NO_ACTION, NO_REWARD, UNLISTED = range(7)
 
@@ -53,19 +60,18 @@ def nearest(action: Floats, listed: Floats) -> int:
 
 @lean_kernel
 def fault(row: Floats, streams: StreamRows, listed: Floats) -> int:
-    for value in row:
-        if not abs(value) <= MAX_MAGNITUDE:
-            return BAD_NUMBER
-    if not (0 <= row[STREAM] < len(streams.facts) and streams.facts[int(row[STREAM]), OPEN]):
+    if not within_limit(row):
+        return BAD_NUMBER
+    if not (0 <= row[STREAM] < len(streams.facts) and streams.facts[int(row[STREAM])].open):
         return NO_STREAM
     facts, kind = streams.facts[int(row[STREAM])], int(row[KIND])
     if kind & RESET:
         return SOUND
-    if facts[OBSERVES] and not kind & HAS_ACTION:
+    if facts.observes and not kind & HAS_ACTION:
         return NO_ACTION
-    if not (facts[IN_EPISODE] or (kind & HAS_OBS and kind & HAS_ACTION)):
+    if not (facts.in_episode or (kind & HAS_OBS and kind & HAS_ACTION)):
         return NO_EPISODE
-    if facts[OBSERVES]:
+    if facts.observes:
         return SOUND
     if kind & HAS_ACTION and len(listed):
         action = row[OBS + streams.obs.shape[1] :][: listed.shape[1]]
@@ -98,21 +104,21 @@ def admit(
     obs_dim = streams.obs.shape[1]
     for index, row in enumerate(rows):
         stream, kind = int(row[STREAM]), int(row[KIND])
-        facts, choice, last_obs = streams.facts[stream], streams.choice[stream], streams.obs[stream]
+        facts, chosen, last_obs = streams.facts[stream], streams.chosen[stream], streams.obs[stream]
         obs, action = out.obs[index], out.action[index]
         copy(row[OBS : OBS + obs_dim] if kind & HAS_OBS else last_obs, obs)
-        copy(row[OBS + obs_dim : -obs_dim] if kind & HAS_ACTION else choice[ACTION:], action)
+        copy(row[OBS + obs_dim : -obs_dim] if kind & HAS_ACTION else chosen, action)
         copy(row[-obs_dim:], out.next_obs[index])
         flags = kind & (TERMINATED | TRUNCATED | REWARDED | RESET)
-        if facts[IN_EPISODE] and not kind & RESET and same_as_float32(obs, last_obs):
+        if facts.in_episode and not kind & RESET and same_as_float32(obs, last_obs):
             flags |= FOLLOWS
-        if facts[OBSERVES]:
+        if facts.observes:
             flags |= OBSERVED
-        elif all_random or (choice[AT_RANDOM] == 1 and same_as_float32(action, choice[ACTION:])):
+        elif all_random or (streams.choice[stream].at_random and same_as_float32(action, chosen)):
             flags |= EXPLORED
         out.stream[index], out.flags[index] = stream, flags
         copy(out.next_obs[index], last_obs)
-        facts[IN_EPISODE] = not kind & (TERMINATED | TRUNCATED)
+        facts.in_episode = not kind & (TERMINATED | TRUNCATED)
     return -1
 
 

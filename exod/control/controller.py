@@ -5,7 +5,7 @@
 - A step only earns learning. `learn` does it, or else the next call that changes state.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor, Future
 from typing import Any
 
@@ -16,43 +16,28 @@ from exod.config import Settings, override
 from exod.control import decisions
 from exod.control.admission import admit, first_fault, refusal
 from exod.control.augment import Run, augment, keep_choices, start_run
+from exod.control.core import Core
 from exod.control.decisions import ENDED, Decision, Decisions, StreamSummary
-from exod.control.learners import build_critic, build_learner
+from exod.control.parts import Parts
 from exod.control.relabel import MAX_RELABELLED, relabel
-from exod.control.samples import KIND, RESET, RowFormat, Sample
-from exod.control.streams import OBSERVES, Mode, Streams, is_observe
+from exod.control.stored import resume, stored_state
+from exod.control.streams import Mode, is_observe
 from exod.errors import InputError
-from exod.learning.actions import ActionSet
-from exod.learning.learner import VALUE, VALUE_STD, Critic, Learner, Student, Task
-from exod.learning.memory import Memory
-from exod.learning.states import state_width
-from exod.learning.values import whole_number
 from exod.numeric.arrays import Floats
-from exod.numeric.saved import Saved, State
-from exod.numeric.transitions import COUNT, EPOCH, OBSERVED
-from exod.tracking.tracker import Tracker
+from exod.numeric.saved import State
+from exod.plant.description import PlantDescription
+from exod.plant.samples import KIND, RESET, RowFormat, Sample
+from exod.plant.transitions import OBSERVED
+from exod.plant.values import vector
+from exod.policies.policy import Trainable
 
-MAX_OBS_DIM = 128
 
-
-class Controller(Saved):
+class Controller:
     """Tracks the hidden variable of one kind of plant, and learns to control it.
 
     `actions` is a list of values, or a grid {"low": …, "high": …, "levels": n}. Stream 0 starts
     in `mode`; with None there is no stream until `add_stream`. Fits run on `executor`, or inline.
     """
-
-    tracker: Tracker
-    learner: Learner
-    critic: Critic | None
-    memory: Memory
-    streams: Streams
-    samples: int
-    _frozen: bool
-    _observed: bool  # some stream has been in observe mode
-    _labelled_fit: int  # the fit, epoch and count of hidden values behind the memory's estimates
-    _labelled_epoch: int
-    _labelled_count: int
 
     def __init__(
         self,
@@ -64,33 +49,30 @@ class Controller(Saved):
         mode: Mode | None = "control",
         executor: Executor | None = None,
     ) -> None:
-        if not isinstance(settings, Settings):
-            settings = override(Settings(), settings or {})
+        changes = vars(settings) if isinstance(settings, Settings) else settings
+        settings = override(Settings(), changes or {})
         if not isinstance(seed, int | np.integer) or seed < 0:
             raise InputError(f"seed: expected a whole number that is not negative, got {seed!r}")
-        self.settings, self.seed = settings, int(seed)
-        self.obs_dim = whole_number("obs_dim", obs_dim, 1, MAX_OBS_DIM)
-        self.actions = ActionSet(actions)
-        action_dim = self.actions.dim
-        state_dim = state_width(self.obs_dim, action_dim, settings.history)
-        self.task = Task(self.obs_dim, state_dim, self.actions, executor)
+        self.settings, self.seed, self._executor = settings, int(seed), executor
+        self.plant = plant = PlantDescription.of(obs_dim, actions)
+        self.obs_dim, self.actions = plant.obs_dim, plant.actions
+        self._adopt(*self._untrained())
         self._learns = settings.learner != "none"
         self._max_change = settings.max_action_change or 0.0
-        self._format = RowFormat(self.obs_dim, action_dim)
+        self._format = RowFormat(plant.obs_dim, plant.action_dim)
         self._single = start_run(np.zeros((1, self._format.width)), self.task)
         self._single_bytes = self._single.rows.data.cast("B")
-        self._fresh = 0
-
-        self.tracker = Tracker(self.obs_dim, action_dim, settings, self.seed, executor)
-        self.learner = build_learner(self.task, settings, self.seed)
-        self.critic = build_critic(self.task, settings, self.seed)
-        capacity = settings.memory if self._learns else 0
-        self.memory = Memory(state_dim, action_dim, len(self.actions), capacity)
-        self.streams = Streams(self.task)
-        self.samples = self._labelled_fit = self._labelled_epoch = self._labelled_count = 0
-        self._frozen = self._observed = False
         if mode is not None:
             self.add_stream(mode)
+
+    def _untrained(self) -> tuple[Core, Parts]:
+        parts = Parts(self.plant, self.settings, self.seed, self._executor)
+        return Core(parts.task, self.settings), parts
+
+    def _adopt(self, core: Core, parts: Parts) -> None:
+        self._core, self._parts, self._fresh = core, parts, 0
+        self.streams, self.memory = core.streams, core.memory
+        self.task, self.tracker, self.policy = parts.task, parts.tracker, parts.policy
 
     def reset(self, obs: Any, *, allowed: Any = None, stream: int = 0) -> Decision:
         """Start an episode. The hidden variable keeps its own time, so the estimate carries on."""
@@ -139,7 +121,7 @@ class Controller(Saved):
             if members := positions[group].tolist():
                 run = start_run(rows[group], self.task)
                 for index, position in enumerate(members if masks else ()):
-                    run.allowed[index] = masks.get(position, True)
+                    run.situations.allowed[index] = masks.get(position, True)
                 self._decide(run, is_reset)
                 results.update(
                     zip(members, decisions.each_decision(run, self.actions), strict=True)
@@ -168,9 +150,11 @@ class Controller(Saved):
         single = self._single
         for index, row in enumerate(run.rows):
             self.learn()
-            single.rows[0], single.allowed[0] = row, True
+            single.rows[0], single.situations.allowed[0] = row, True
             self._decide(single, is_reset=False)
-            run.estimates[index], run.choices[index] = single.estimates[0], single.choices[0]
+            run.estimates[index] = single.estimates[0]
+            run.choices.facts[index] = single.choices.facts[0]
+            run.choices.action[index] = single.choices.action[0]
             run.transitions.flags[index] = single.transitions.flags[0]
         return decisions.as_arrays(run)
 
@@ -180,14 +164,13 @@ class Controller(Saved):
         run, allowed, is_reset = self._single, sample[-2], sample[-1]
         self._single_bytes[:] = self._format.pack(sample)
         if allowed is None:
-            run.allowed.fill(True)
+            run.situations.allowed.fill(True)
         else:
-            run.allowed[0] = self.actions.mask(allowed)
+            run.situations.allowed[0] = self.actions.mask(allowed)
         self._decide(run, is_reset)
-        (estimate,), (choice,) = run.estimates.tolist(), run.choices.tolist()
-        return decisions.decision(
-            estimate, choice, run.transitions.flags.item() & ENDED, self.actions
-        )
+        (estimate,), (choice,) = run.estimates.tolist(), run.choices.facts.tolist()
+        ended = run.transitions.flags.item() & ENDED
+        return decisions.decision(estimate, choice, run.choices.action[0], ended, self.actions)
 
     def _decide(self, run: Run, is_reset: bool) -> None:
         """The one path of every sample. A run is all resets or all steps."""
@@ -197,18 +180,18 @@ class Controller(Saved):
             raise self._refusal(run.rows[refused])
         if not is_reset:
             self.tracker.update(run.transitions, run.estimates)
-            self.samples += len(run.rows)
+            self._core.samples += len(run.rows)
             memory.make_room(len(run.rows))
         kept = augment(run, streams, listed, self._max_change, memory.rows, memory.count)
         memory.advance(kept)
         self._fresh += kept
-        self.learner.act(run.states, run.allowed, run.choices)
-        if self._observed and self.critic:
-            watched = run.transitions.flags & OBSERVED != 0
+        self.policy.act(run.situations, run.choices)
+        if self._core.observed and (critic := self._parts.critic):
+            watched, facts = run.transitions.flags & OBSERVED != 0, run.choices.facts
             values = np.empty((np.count_nonzero(watched), 2))
-            self.critic.evaluate(run.states[watched], values)
-            run.choices[watched, VALUE : VALUE_STD + 1] = values
-        keep_choices(run.choices, run.transitions.stream, streams.choice)
+            critic.evaluate(run.situations.state[watched], values)
+            facts["value"][watched], facts["value_std"][watched] = values.T
+        keep_choices(run.choices, run.transitions.stream, streams.choice, streams.chosen)
 
     def _refusal(self, row: Floats) -> InputError:
         return refusal(row, self.streams.rows, self.actions, self._format)
@@ -223,56 +206,53 @@ class Controller(Saved):
     def learn(self) -> None:
         """Do the learning that earlier steps earned. Call it while the plant computes."""
         fresh, self._fresh = self._fresh, 0
-        if not fresh or self._frozen:
+        if not fresh or self._core.frozen:
             return
-        if self.tracker.fits != self._labelled_fit:
+        if self.tracker.fits != self._core.memory_labels.fits:
             self._follow_fit()
-        for student in self._students():
-            student.learn(self.memory, fresh)
+        for trainable in self._trainables():
+            trainable.learn(self.memory, fresh)
 
     def _follow_fit(self) -> None:
-        prior, memory = self.tracker.prior(), self.memory
-        epoch, count = int(prior[EPOCH]), int(prior[COUNT])
-        new_epoch = epoch != self._labelled_epoch
-        new_meaning = new_epoch or count != self._labelled_count
-        self._labelled_fit, self._labelled_epoch, self._labelled_count = (
-            self.tracker.fits,
-            epoch,
-            count,
-        )
-        if new_epoch:
+        old, new, memory = self._core.memory_labels, self.tracker.meaning(), self.memory
+        self._core.memory_labels, new_meaning = new, not new.same_scale(old)
+        if new.epoch != old.epoch:
             memory.oldest = max(memory.oldest, memory.count - MAX_RELABELLED)
-        if count and (new_meaning or memory.count <= MAX_RELABELLED):
-            relabel(memory, self.tracker, self.obs_dim)
-            for student in self._students():
-                student.relabelled(memory, new_meaning)
+        if new.values and (new_meaning or memory.count <= MAX_RELABELLED):
+            relabel(memory, self.tracker, MAX_RELABELLED)
+            for trainable in self._trainables():
+                trainable.relabelled(memory, new_meaning)
 
     def waiting(self, steps: int = 1) -> Future[Any] | None:
         """The unfinished fit that `steps` more steps would have to wait for."""
         future = self.tracker.waiting(steps)
-        for student in () if self._frozen else self._students():
-            future = future or student.waiting(self._fresh + steps)
+        for trainable in () if self._core.frozen else self._trainables():
+            future = future or trainable.waiting(self._fresh + steps)
         return future
 
-    def _students(self) -> list[Student]:
-        return [self.learner, self.critic] if self._observed and self.critic else [self.learner]
+    def _trainables(self) -> Iterable[Trainable]:
+        return self._parts.trainables(self._core.observed).values()
+
+    @property
+    def samples(self) -> int:
+        return self._core.samples
 
     @property
     def frozen(self) -> bool:
         """A frozen model tracks and acts, but no longer learns."""
-        return self._frozen
+        return self._core.frozen
 
     @frozen.setter
     def frozen(self, frozen: bool) -> None:
         self.learn()
-        self._frozen = self.tracker.frozen = bool(frozen)
+        self._core.frozen = self.tracker.frozen = bool(frozen)
 
     def add_stream(self, mode: Mode = "control") -> int:
         """One more plant of the same kind. It shares the model, and has its own estimate."""
         self.learn()
         stream = self.streams.add(mode, self.tracker.prior())
         self.tracker.start_stream(stream)
-        self._observed |= is_observe(mode)
+        self._core.observed |= is_observe(mode)
         return stream
 
     def remove_stream(self, stream: int) -> None:
@@ -283,16 +263,34 @@ class Controller(Saved):
 
     def set_mode(self, stream: int, mode: Mode) -> None:
         self.learn()
-        self.streams.facts(stream)[OBSERVES] = is_observe(mode)
-        self._observed |= is_observe(mode)
+        self.streams.facts(stream)["observes"] = is_observe(mode)
+        self._core.observed |= is_observe(mode)
 
     def summary(self, stream: int = 0) -> StreamSummary:
-        return decisions.summary(self.streams, stream, self.actions, self.learner.exploration)
+        return decisions.summary(self.streams, stream, self.policy.exploration)
+
+    def replace_choice(self, stream: int, action: Any, probability: float | None) -> None:
+        """The plant was sent this action, by another version of exod, in place of ours."""
+        rows, sent = self.streams.rows, np.array(vector("action", action, self.actions.dim))
+        if not np.array_equal(sent, rows.chosen[stream]):
+            chance = np.nan if probability is None else probability
+            rows.choice[["index", "probability", "at_random"]][stream] = -1, chance, False
+            rows.chosen[stream] = sent
+
+    def start_epoch(self, epoch: int, values: int) -> None:
+        """Another version of exod has published so many values, on a scale that we lack."""
+        self.learn()
+        self.tracker.publish_as(max(epoch, self.tracker.meaning().epoch), values)
+        self._core.follow(self.tracker)
 
     def state(self) -> State:
+        """Everything, as plain arrays and numbers that share no memory with the Controller."""
         self.learn()
-        return super().state()
+        return stored_state(self._core, self._parts)
 
-    def restore(self, state: State) -> None:
-        super().restore(state)
-        self._fresh = 0
+    def restore(self, state: State) -> list[str]:
+        """Continue from `state`. Returns the parts that were outdated, and so were refitted."""
+        core, parts = self._untrained()
+        refitted = resume(state, core, parts)
+        self._adopt(core, parts)
+        return refitted

@@ -1,17 +1,17 @@
 """What a Controller answers, as plain Python values or as arrays."""
 
 import math
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from exod.control import streams as facts_of
 from exod.control.augment import Run
-from exod.control.streams import Mode, Streams
-from exod.learning.actions import ActionSet
-from exod.learning.learner import ACTION, CHANCE, INDEX, VALUE, VALUE_STD
+from exod.control.streams import STREAM_FACTS, Mode, StreamTable
+from exod.estimation.estimates import COUNT, DRIFT, EPOCH, MEAN, ONLINE, STD
 from exod.numeric.arrays import Floats
-from exod.numeric.transitions import COUNT, DRIFT, EPOCH, MEAN, ONLINE, STD, TERMINATED, TRUNCATED
+from exod.plant.actions import ActionSet
+from exod.plant.transitions import TERMINATED, TRUNCATED
 
 ENDED = TERMINATED | TRUNCATED
 
@@ -59,20 +59,16 @@ class StreamSummary(NamedTuple):
 
 
 def decision(
-    estimate: list[float], choice: list[float], ended: int, actions: ActionSet
+    estimate: list[float], choice: tuple[Any, ...], chosen: Floats, ended: int, actions: ActionSet
 ) -> Decision:
-    index, chance, value, value_std = (
-        choice[INDEX],
-        choice[CHANCE],
-        choice[VALUE],
-        choice[VALUE_STD],
-    )
+    """`choice` has the fields of CHOICE, and `chosen` is its action."""
+    index, chance, _, value, value_std = choice
     if ended:
         action, chance = None, math.nan
     elif index < 0:
-        action = actions.as_sent(choice[ACTION:])
+        action = actions.as_sent(chosen.tolist())
     else:
-        action = actions.spec[int(index)]
+        action = actions.spec[index]
         action = action if actions.scalar else action.copy()
     hidden = int(estimate[COUNT])
     # Only NaN differs from itself.
@@ -90,38 +86,39 @@ def decision(
 
 
 def each_decision(run: Run, actions: ActionSet) -> list[Decision]:
-    rows = zip(
-        run.estimates.tolist(), run.choices.tolist(), run.transitions.flags.tolist(), strict=True
-    )
-    return [decision(estimate, choice, flags & ENDED, actions) for estimate, choice, flags in rows]
+    columns = run.estimates.tolist(), run.choices.facts.tolist(), run.choices.action
+    ended = (run.transitions.flags & ENDED).tolist()
+    return list(map(decision, *columns, ended, repeat(actions)))
 
 
 def as_arrays(run: Run) -> Decisions:
-    choices = run.choices
-    ended = run.transitions.flags & ENDED != 0
-    action = np.where(ended[:, None], np.nan, choices[:, ACTION:])
-    chance = np.where(ended, np.nan, choices[:, CHANCE])
-    return Decisions(run.estimates, action, chance, choices[:, VALUE], choices[:, VALUE_STD])
+    facts, ended = run.choices.facts, run.transitions.flags & ENDED != 0
+    action = np.where(ended[:, None], np.nan, run.choices.action)
+    chance = np.where(ended, np.nan, facts["probability"])
+    return Decisions(run.estimates, action, chance, facts["value"], facts["value_std"])
 
 
-def summary(streams: Streams, stream: int, actions: ActionSet, exploration: float) -> StreamSummary:
-    facts, rows = streams.facts(stream).tolist(), streams.rows
-    estimate, choice = rows.estimate[stream].tolist(), rows.choice[stream].tolist()
-    rewards = int(facts[facts_of.REWARDS])
+def summary(streams: StreamTable, stream: int, exploration: float) -> StreamSummary:
+    facts, rows = (
+        dict(zip(STREAM_FACTS.names or (), streams.facts(stream).item(), strict=True)),
+        streams.rows,
+    )
+    last = rows.estimate[stream].tolist(), rows.choice[stream].item(), rows.chosen[stream]
+    rewards = facts["rewarded_steps"]
     return StreamSummary(
         mode=streams.mode(stream),
-        steps=int(facts[facts_of.STEPS]),
-        decision=decision(estimate, choice, not facts[facts_of.IN_EPISODE], actions),
-        last_action=rows.taken[stream].tolist() if facts[facts_of.STEPS] else None,
+        steps=facts["steps"],
+        decision=decision(*last, not facts["in_episode"], streams.plant.actions),
+        last_action=rows.taken[stream].tolist() if facts["steps"] else None,
         rewarded_steps=rewards,
-        reward_sum=facts[facts_of.REWARD_SUM],
-        last_reward=facts[facts_of.LAST_REWARD] if rewards else None,
-        recent_reward=facts[facts_of.RECENT_REWARD] if rewards else None,
-        error=facts[facts_of.RECENT_ERROR],
-        blind_error=facts[facts_of.RECENT_BLIND_ERROR],
-        error_sum=facts[facts_of.ERROR_SUM],
-        blind_error_sum=facts[facts_of.BLIND_ERROR_SUM],
-        baseline_steps=int(facts[facts_of.BASELINE_STEPS]),
-        baseline_reward_sum=facts[facts_of.BASELINE_SUM],
+        reward_sum=facts["reward_sum"],
+        last_reward=facts["last_reward"] if rewards else None,
+        recent_reward=facts["recent_reward"] if rewards else None,
+        error=facts["recent_error"],
+        blind_error=facts["recent_blind_error"],
+        error_sum=facts["error_sum"],
+        blind_error_sum=facts["blind_error_sum"],
+        baseline_steps=facts["baseline_steps"],
+        baseline_reward_sum=facts["baseline_reward_sum"],
         exploration=exploration,
     )

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from exod.control.controller import Controller
+from exod.dynamics.model import MAX_HIDDEN
 from exod.numeric.arrays import Bools, Floats
-from exod.numeric.transitions import MAX_HIDDEN
 
 
 class Steppable(Protocol):
@@ -18,7 +18,7 @@ class Steppable(Protocol):
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]: ...
 
 
-class Record(NamedTuple):
+class Trajectory(NamedTuple):
     """One row for each step."""
 
     reward: Floats
@@ -37,7 +37,7 @@ def run(
     *,
     stream: int = 0,
     progress: Callable[[int], object] | None = None,
-) -> Record:
+) -> Trajectory:
     """Control `plant` for `steps` steps, from a new episode. `progress` gets each step's number."""
     rewards, hidden = np.empty(steps), []
     exo, exo_std = np.full((2, steps, MAX_HIDDEN), np.nan)
@@ -66,6 +66,6 @@ def run(
         if progress:
             progress(step + 1)
     truth = np.array(hidden, np.float64)
-    return Record(
+    return Trajectory(
         rewards, truth if truth.ndim == 2 else truth[:, None], exo, exo_std, drift, online, ended
     )

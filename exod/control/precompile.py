@@ -3,11 +3,11 @@
 import numpy as np
 
 from exod.control.controller import Controller
-from exod.control.samples import Sample
-from exod.learning.gp import precompile as gp
-from exod.learning.network.qlearner import FIRST_LESSON
+from exod.estimation import precompile as tracking
 from exod.numeric.random import generator, uniform
-from exod.tracking import precompile as tracking
+from exod.plant.samples import Sample
+from exod.policies.gp import precompile as gp
+from exod.policies.qnet.qlearner import FIRST_UPDATE
 
 
 def precompile() -> None:
@@ -19,7 +19,7 @@ def precompile_control() -> None:
     uniform(generator(0))
     untracked = {"tracker": "none"}
     Controller(1, {"directions": 2}, settings=untracked | {"learner": "none"}).reset([0.0])
-    rising = np.linspace(0.0, 1.0, FIRST_LESSON + 3)
+    rising = np.linspace(0.0, 1.0, FIRST_UPDATE + 3)
     for learner in ("none", "qnet"):
         controller = Controller(1, [0.0, 1.0], settings=untracked | {"learner": learner})
         controller.step_many(rising, np.zeros_like(rising), rising, rising)

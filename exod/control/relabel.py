@@ -2,23 +2,25 @@
 
 import numpy as np
 
-from exod.learning.memory import FLAGS, STREAM, Memory
-from exod.numeric.transitions import MAX_HIDDEN, MEAN, Transitions
-from exod.tracking.tracker import Tracker
+from exod.dynamics.model import MAX_HIDDEN
+from exod.estimation.estimates import MEAN
+from exod.estimation.tracker import Tracker
+from exod.plant.transitions import Transitions
+from exod.policies.memory import ReplayMemory
 
 # Bounds the pause that relabelling causes.
 MAX_RELABELLED = 4096
 
 
-def relabel(memory: Memory, tracker: Tracker, obs_dim: int) -> None:
-    places, rows = memory.latest(MAX_RELABELLED), memory.rows
-    stream = rows.facts[places, STREAM].astype(np.int64)
+def relabel(memory: ReplayMemory, tracker: Tracker, newest: int) -> None:
+    places, rows, obs_dim = memory.latest(newest), memory.rows, tracker.obs_dim
+    stream = rows.facts["stream"][places]
     transitions = Transitions(
         stream,
         rows.state[places, :obs_dim],
         rows.action[places],
         rows.next_state[places, :obs_dim],
-        rows.facts[places, FLAGS].astype(np.int64),
+        rows.facts["flags"][places],
     )
     after = tracker.retrack(transitions)[:, MEAN : MEAN + MAX_HIDDEN]
     # A sample starts from the estimate that its stream's previous sample ended with.

@@ -1,81 +1,110 @@
 """What a Controller knows about each of its plants, one row a stream."""
 
 import heapq
-from typing import Literal, NamedTuple, get_args
+from typing import Annotated, Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
+from exod.dynamics.model import MAX_HIDDEN
 from exod.errors import InputError, unknown_name
-from exod.learning.learner import ACTION, Task
-from exod.numeric.arrays import Floats, with_rows
-from exod.numeric.saved import Saved
-from exod.numeric.transitions import ESTIMATE_WIDTH
+from exod.estimation.estimates import COUNT, EPOCH, ESTIMATE_WIDTH
+from exod.numeric.arrays import Floats, Records, record, with_rows
+from exod.numeric.saved import Saved, Sizes, State, require_counts, require_within
+from exod.plant.description import PlantDescription
+from exod.policies.policy import CHOICE
 
 Mode = Literal["control", "observe"]
 
-# Columns of `StreamRows.facts`.
-OPEN = 0
-OBSERVES = 1
-IN_EPISODE = 2  # `obs` and `choice` are waiting for a step
-LAST_SAMPLE = 3  # in the memory, or -1
-STEPS = 4
-REWARDS = 5  # how many steps had one
-REWARD_SUM = 6
-LAST_REWARD = 7
-RECENT_REWARD = 8
-RECENT_ERROR = 9
-RECENT_BLIND_ERROR = 10
-ERROR_SUM = 11
-BLIND_ERROR_SUM = 12
-BASELINE_STEPS = 13  # rewarded steps in observe mode, or at random among the first
-BASELINE_SUM = 14
-FACT_WIDTH = 15
+STREAM_FACTS = record(
+    open=np.bool_,
+    observes=np.bool_,
+    in_episode=np.bool_,  # `obs` and the choice are waiting for a step
+    last_sample=np.int64,  # in the memory, or -1
+    steps=np.int64,
+    rewarded_steps=np.int64,
+    reward_sum=np.float64,
+    last_reward=np.float64,
+    recent_reward=np.float64,
+    recent_error=np.float64,
+    recent_blind_error=np.float64,
+    error_sum=np.float64,
+    blind_error_sum=np.float64,
+    baseline_steps=np.int64,  # rewarded steps in observe mode, or at random among the first
+    baseline_reward_sum=np.float64,
+)
 
 
 class StreamRows(NamedTuple):
-    facts: Floats
-    obs: Floats  # the last one received
-    state: Floats  # the augmented state
-    taken: Floats  # the last action that the plant took
-    choice: Floats  # the learner's last
-    estimate: Floats  # the tracker's last
+    facts: Annotated[Records, STREAM_FACTS, "rows"]
+    obs: Annotated[Floats, "rows obs_dim"]  # the last one received
+    state: Annotated[Floats, "rows state_dim"]  # the augmented state
+    taken: Annotated[Floats, "rows action_dim"]  # the last action that the plant took
+    choice: Annotated[Records, CHOICE, "rows"]  # the policy's last
+    chosen: Annotated[Floats, "rows action_dim"]  # the action of that choice
+    estimate: Annotated[Floats, f"rows {ESTIMATE_WIDTH}"]  # the tracker's last
 
 
-class Streams(Saved):
+class StreamTable(Saved):
     rows: StreamRows
     used: int  # rows ever handed out
-    free: list[int]  # a heap of those that were given back
 
-    def __init__(self, task: Task) -> None:
-        dim = task.actions.dim
-        widths = (FACT_WIDTH, task.obs_dim, task.state_dim, dim, ACTION + dim, ESTIMATE_WIDTH)
-        self.rows = StreamRows(*(np.zeros((0, width)) for width in widths))
+    def __init__(self, plant: PlantDescription, state_dim: int) -> None:
+        self.plant, self.state_dim = plant, state_dim
+        self.rows = StreamRows(
+            facts=np.zeros(0, STREAM_FACTS),
+            obs=np.zeros((0, plant.obs_dim)),
+            state=np.zeros((0, state_dim)),
+            taken=np.zeros((0, plant.action_dim)),
+            choice=np.zeros(0, CHOICE),
+            chosen=np.zeros((0, plant.action_dim)),
+            estimate=np.zeros((0, ESTIMATE_WIDTH)),
+        )
         self.used = 0
-        self.free = []
+        self._free: list[int] = []  # a heap of the rows that were given back
 
     def add(self, mode: Mode, estimate: Floats) -> int:
         observes = is_observe(mode)
-        stream = heapq.heappop(self.free) if self.free else self.used
+        stream = heapq.heappop(self._free) if self._free else self.used
         self.used = max(self.used, stream + 1)
-        self.rows = StreamRows(*(with_rows(array, self.used) for array in self.rows))
-        for array in self.rows:
-            array[stream] = 0.0
-        self.rows.facts[stream, [OPEN, OBSERVES, LAST_SAMPLE]] = 1, observes, -1
-        self.rows.choice[stream] = np.nan
-        self.rows.estimate[stream] = estimate
+        self.rows = rows = StreamRows._make(with_rows(array, self.used) for array in self.rows)
+        for array in rows:
+            array[stream] = 0
+        rows.facts[["open", "observes", "last_sample"]][stream] = True, observes, -1
+        rows.choice[stream] = -1, np.nan, False, np.nan, np.nan
+        rows.chosen[stream], rows.estimate[stream] = np.nan, estimate
         return stream
 
     def remove(self, stream: int) -> None:
-        self.facts(stream)[:] = 0.0
-        heapq.heappush(self.free, stream)
+        self.facts(stream)["open"] = False
+        heapq.heappush(self._free, stream)
 
-    def facts(self, stream: int) -> Floats:
-        if not (0 <= stream < self.used and self.rows.facts[stream, OPEN]):
+    def open(self) -> list[int]:
+        return np.flatnonzero(self.rows.facts["open"]).tolist()
+
+    def facts(self, stream: int) -> Any:
+        if not (0 <= stream < self.used and self.rows.facts[stream]["open"]):
             raise InputError(f"stream: this controller has no stream {stream}")
         return self.rows.facts[stream]
 
     def mode(self, stream: int) -> Mode:
-        return "observe" if self.facts(stream)[OBSERVES] else "control"
+        return "observe" if self.facts(stream)["observes"] else "control"
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        self._free = np.flatnonzero(~self.rows.facts["open"][: self.used]).tolist()
+
+    def sizes(self) -> Sizes:
+        return self.plant.sizes() | {"state_dim": self.state_dim}
+
+    def check(self) -> None:
+        rows = self.rows
+        require_within(self.used, "used", max(self.open(), default=-1) + 1, len(rows.facts))
+        require_within(rows.facts["last_sample"], "rows.facts.last_sample", -1)
+        require_counts(rows.facts[["steps", "rewarded_steps", "baseline_steps"]], "rows.facts")
+        last_index = len(self.plant.actions) - 1
+        require_within(rows.choice["index"][: self.used], "rows.choice.index", -1, last_index)
+        require_within(rows.estimate[:, COUNT], "rows.estimate", 0, MAX_HIDDEN)
+        require_within(rows.estimate[:, EPOCH], "rows.estimate", 0)
 
 
 def is_observe(mode: Mode) -> bool:

@@ -1,30 +1,32 @@
 """A batch in progress. It can pause between models, and go on where it stopped."""
 
 from collections import deque
+from collections.abc import Callable
 from time import perf_counter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgpack import packb
 
-from exod.daemon.requests import SAMPLES, operation
-from exod.daemon.wait import Wait
+from exod.daemon.decider import Decider
+from exod.daemon.hosting.wait import Wait
+from exod.daemon.operations import operation
+from exod.daemon.requests import SAMPLES
 from exod.errors import InputError
 from exod_protocol.errors import Refused
-from exod_protocol.messages import MAX_BATCH
-
-if TYPE_CHECKING:
-    from exod.daemon.service import Service
+from exod_protocol.messages import MAX_BATCH, Message
 
 TURN_SECONDS = 0.01  # then other clients get a turn
 
 
 class Batch:
-    def __init__(self, service: "Service", requests: Any) -> None:
+    def __init__(
+        self, requests: Any, decider: Decider, answer: Callable[[Message], Message]
+    ) -> None:
         if not isinstance(requests, list):
             raise InputError("requests: expected a list of maps")
         if len(requests) > MAX_BATCH:
             raise Refused("too_large", f"requests: expected at most {MAX_BATCH}")
-        self._service, self._requests = service, requests
+        self._requests, self._decider, self._answer = requests, decider, answer
         self._replies: list[Any] = [None] * len(requests)
         self._singles: deque[int] = deque()
         self._groups: deque[list[int]] = deque()
@@ -49,7 +51,7 @@ class Batch:
 
     def _sort(self) -> None:
         """Resets and steps are grouped by model. The rest are answered one by one."""
-        directory = self._service.host.directory
+        directory = self._decider.host.directory
         directory.refresh()
         owners, seen = directory.owners, set()
         groups: dict[str, list[int]] = {}
@@ -57,7 +59,7 @@ class Batch:
             try:
                 op = operation(request)
             except Refused as refusal:
-                self._replies[place] = self._service.refuse(refusal)
+                self._replies[place] = self._decider.refuse(refusal)
                 continue
             name = request.get("stream")
             if type(name) is str:
@@ -81,13 +83,13 @@ class Batch:
             if request["op"] in SAMPLES:
                 self._answer_group([place])
             else:
-                self._replies[place] = self._service.answer(request)
+                self._replies[place] = self._answer(request)
         except Wait:
             raise
         except Exception as error:
-            self._replies[place] = self._service.refuse(error)
+            self._replies[place] = self._decider.refuse(error)
 
     def _answer_group(self, places: list[int]) -> None:
-        replies = self._service.decide_all([self._requests[place] for place in places])
+        replies = self._decider.decide_all([self._requests[place] for place in places])
         for place, reply in zip(places, replies, strict=True):
             self._replies[place] = reply

@@ -15,18 +15,18 @@ import zmq
 
 from exod.config import Settings
 from exod.config.daemon import DaemonSettings
-from exod.daemon.addresses import Addresses, checked_addresses
-from exod.daemon.host import Host
+from exod.daemon.hosting.host import Host
 from exod.daemon.kernels import load_kernels
-from exod.daemon.keys import Gate
 from exod.daemon.log import log, writing_log
-from exod.daemon.metrics import DaemonCollector
-from exod.daemon.monitor import Health, Monitor
+from exod.daemon.monitoring.http import Health, Monitor
+from exod.daemon.monitoring.metrics import DaemonCollector
 from exod.daemon.server import TICK_SECONDS, Server
 from exod.daemon.service import Service
-from exod.daemon.sockets import Publisher, Router, bind
+from exod.daemon.transport.addresses import Addresses, checked_addresses
+from exod.daemon.transport.keys import Gate
+from exod.daemon.transport.sockets import Publisher, Router, bind
 from exod.storage.store import Store
-from exod.storage.transfer import import_model
+from exod.streams.transfer import import_model
 from exod_protocol.messages import shard_of
 
 # A reply takes the GIL back a dozen times, each time after this long if another thread has it.
@@ -54,7 +54,9 @@ def serve(settings: DaemonSettings, defaults: Settings, model_files: Mapping[str
         service = Service(stack.enter_context(closing(Host(store, settings))), defaults)
         server = Server(service, router, publisher, health)
         if monitor:
-            monitor.registry.register(DaemonCollector(service, server.turn))
+            monitor.registry.register(
+                DaemonCollector(service.host, service.status, service.tally, server.turn)
+            )
         _tune_process()
         health.beat, health.ready = monotonic(), True
         metrics = monitor and str(monitor.address)

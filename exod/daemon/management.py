@@ -1,6 +1,5 @@
 """The operations that manage streams: open, configure and close."""
 
-import reprlib
 from contextlib import suppress
 from time import time
 from typing import Any
@@ -8,12 +7,13 @@ from typing import Any
 from msgpack import packb
 
 from exod.config import Settings, override
-from exod.daemon.host import Host
-from exod.daemon.hosted import Hosted
+from exod.daemon.hosting.host import Host
+from exod.daemon.hosting.hosted import Hosted
 from exod.daemon.log import log
 from exod.daemon.requests import checked_name
-from exod.learning.actions import ActionSet
-from exod.storage.model import ACTION_LIMITS, Model, Stream, closed_reply
+from exod.plant.description import PlantDescription
+from exod.storage.model_file import StoredStream
+from exod.streams.model import ACTION_LIMITS, NamedModel, closed_reply
 from exod_protocol.errors import Refused
 from exod_protocol.messages import Message
 
@@ -26,7 +26,7 @@ class Manager:
         self.directory = host.directory
         self.changed: set[Hosted] = set()  # models that may be due a checkpoint
 
-    def locate(self, name: Any, *, closed_too: bool = False) -> tuple[Hosted, Stream]:
+    def locate(self, name: Any, *, closed_too: bool = False) -> tuple[Hosted, StoredStream]:
         owner = self.directory.owners.get(name) if type(name) is str else None
         hosted = self.host.loaded.get(owner) if owner else None
         if not hosted or not hosted.limits_checked:
@@ -112,7 +112,7 @@ class Manager:
 
     def _open_first(self, name: str, request: Message) -> Message:
         settings = override(self.defaults, request.get("settings", {}))
-        hosted = self.host.create(Model.new(name, request, settings, self.host.fits))
+        hosted = self.host.create(NamedModel.new(name, request, settings, self.host.fits))
         try:
             return self._apply(hosted, request)
         except Refused:
@@ -148,22 +148,21 @@ class Manager:
         return reply
 
 
-def _require_match(model: Model, request: Message) -> None:
+def _require_match(model: NamedModel, request: Message) -> None:
     controller, changes = model.controller, request.get("settings")
-    if request["obs_dim"] != controller.obs_dim:
-        raise _mismatch(model, "obs_dim", controller.obs_dim, request["obs_dim"])
-    if ActionSet(request["actions"]) != controller.actions:
-        raise _mismatch(model, "actions", controller.actions.spec, request["actions"])
+    plant = PlantDescription.of(request["obs_dim"], request["actions"])
+    if difference := controller.plant.difference(plant):
+        raise _mismatch(model, *difference)
     if changes:
         have, wanted = vars(controller.settings), vars(override(controller.settings, changes))
         for key in changes:
             if have[key] != wanted[key] and key not in ACTION_LIMITS:
-                raise _mismatch(model, f"settings.{key}", have[key], wanted[key])
+                raise _mismatch(model, f"settings.{key}", repr(have[key]), repr(wanted[key]))
 
 
-def _mismatch(model: Model, key: str, expected: Any, got: Any) -> Refused:
+def _mismatch(model: NamedModel, key: str, expected: str, got: str) -> Refused:
     return Refused(
         "mismatch",
-        f"{key}: the model {model.name!r} has {reprlib.repr(expected)}, got {reprlib.repr(got)}; "
+        f"{key}: the model {model.name!r} has {expected}, got {got}; "
         "use another name to start afresh",
     )

@@ -12,10 +12,10 @@ from time import monotonic, perf_counter
 import zmq
 from msgpack import packb
 
-from exod.daemon.monitor import Health
+from exod.daemon.hosting.wait import Wait
+from exod.daemon.monitoring.http import Health
 from exod.daemon.service import Service
-from exod.daemon.sockets import Publisher, Router
-from exod.daemon.wait import Wait
+from exod.daemon.transport.sockets import Publisher, Router
 from exod_protocol.errors import Refused
 from exod_protocol.messages import Message
 
@@ -36,7 +36,7 @@ class Parked:
         return PARKED_OVERHEAD + len(self.payload or b"")
 
 
-class Line:
+class ParkedQueue:
     """The parked requests of one connection. The first is held up by `wait`."""
 
     def __init__(self, wait: Wait) -> None:
@@ -53,7 +53,7 @@ class Server:
         self._service, self._router, self._publisher = service, router, publisher
         self._publish = publisher.publish if publisher else _publish_nothing
         self._health = health
-        self._lines: dict[bytes, Line] = {}
+        self._lines: dict[bytes, ParkedQueue] = {}
         self._parked_bytes = 0
         self._ticks = 0
         self._spin_seconds = service.host.settings.spin_ms / 1000
@@ -83,7 +83,7 @@ class Server:
         if self._lines and (line := self._lines.get(envelope[0])):
             self._park(line, Parked(envelope, payload, arrived))
         elif wait := self._serve(envelope, payload, arrived, None):
-            self._park(Line(wait), Parked(envelope, payload, arrived))
+            self._park(ParkedQueue(wait), Parked(envelope, payload, arrived))
 
     def _serve_parked(self) -> bool:
         """Give each line that can move one turn. Returns whether a new request has come."""
@@ -126,7 +126,7 @@ class Server:
     def _refusal(self, code: str, message: str) -> bytes:
         return packb(self._service.refuse(Refused(code, message)))
 
-    def _park(self, line: Line, request: Parked) -> None:
+    def _park(self, line: ParkedQueue, request: Parked) -> None:
         full = line.size > MAX_PARKED_BYTES_EACH or self._parked_bytes > MAX_PARKED_BYTES
         # A batch that has begun must finish.
         if full and (line.requests or not line.wait.resume):
@@ -137,7 +137,7 @@ class Server:
         line.requests.append(request)
         self._resize(line, request.size())
 
-    def _resize(self, line: Line, change: int) -> None:
+    def _resize(self, line: ParkedQueue, change: int) -> None:
         line.size += change
         self._parked_bytes += change
 

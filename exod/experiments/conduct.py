@@ -13,7 +13,7 @@ from exod.experiments.catalog import CATALOG
 from exod.experiments.plan import Report, Request, Trials
 from exod.experiments.runner import Progress, gather
 from exod.experiments.tables import as_csv, markdown
-from exod.replay.style import STYLE
+from exod.replay.report.style import STYLE
 
 
 def conduct(

@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from exod.numeric.arrays import Floats
-from exod.replay.fit import Fit
-from exod.replay.style import BLACK, BLUE, GREY, STYLE
+from exod.replay.affine_map import AffineFit
+from exod.replay.report.style import BLACK, BLUE, GREY, STYLE
 from exod.replay.writing import replacing
 
 SCORED_SHARE = 0.4
@@ -41,7 +41,7 @@ def draw(path: Path, tracked: pl.DataFrame, blind: pl.DataFrame) -> Scores:
 
 
 def in_true_units(exo: Floats, truth: Floats, scored: int) -> tuple[Floats, float]:
-    fit = Fit()
+    fit = AffineFit()
     fit.add(exo[-scored:], truth[-scored:])
     fitted = fit.map()
     if fitted is None:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from exod.experiments.tables import interval
 from exod.numeric.arrays import Floats
-from exod.replay.style import BLACK, BLUE, FLAG, GREY, ORANGE
+from exod.replay.report.style import BLACK, BLUE, FLAG, GREY, ORANGE
 
 MIN_SHADED_SEEDS = 5  # fewer give intervals that hide the lines
 COLOURS = (

@@ -25,7 +25,7 @@ class Request(NamedTuple):
     series: tuple[float, ...] | None = None
 
 
-class Table(NamedTuple):
+class ResultTable(NamedTuple):
     title: str
     heading: str  # of the column of names
     rows: dict[str, dict[str, Floats]]  # each cell holds one value for each seed
@@ -33,5 +33,5 @@ class Table(NamedTuple):
 
 
 class Report(NamedTuple):
-    tables: list[Table]
+    tables: list[ResultTable]
     figures: dict[str, "Figure"]  # by file name, without the suffix

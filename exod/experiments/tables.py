@@ -7,7 +7,7 @@ from io import StringIO
 import numpy as np
 from scipy.special import stdtrit
 
-from exod.experiments.plan import Table
+from exod.experiments.plan import ResultTable
 from exod.numeric.arrays import Floats
 
 
@@ -26,7 +26,7 @@ def cell(samples: Floats | None, digits: int) -> str:
     return f"{mean:z.{digits}f}" + (f" ± {reach:.{digits}f}" if np.isfinite(reach) else "")
 
 
-def markdown(table: Table) -> str:
+def markdown(table: ResultTable) -> str:
     columns = list(dict.fromkeys(column for row in table.rows.values() for column in row))
     lines = [[table.heading, *columns]] + [
         [name, *(cell(row.get(column), table.digits) for column in columns)]
@@ -38,7 +38,7 @@ def markdown(table: Table) -> str:
     return f"## {table.title}\n\n" + "\n".join(rows) + "\n"
 
 
-def as_csv(tables: Iterable[Table]) -> str:
+def as_csv(tables: Iterable[ResultTable]) -> str:
     text = StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(["table", "row", "column", "mean", "low", "high", "seeds"])

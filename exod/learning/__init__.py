@@ -1,1 +1,1 @@
-"""Policies and value estimates, learned on the augmented state."""
+"""Published algorithms that can be used alone, with no Controller."""

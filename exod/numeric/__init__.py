@@ -1,1 +1,1 @@
-"""Compilation, random numbers, saved state and the arrays that kernels share."""
+"""Compilation, random numbers, robust scales, the small network and saved state."""

@@ -19,14 +19,13 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Plain fastmath would make isfinite(nan) true.
 FAST_BUT_NAN_AWARE = {"contract", "reassoc", "arcp", "nsz"}
 
-CALLED_PACKAGES = {"control": ["learning"], "gp": ["learning"], "network": ["learning"]}
+# The packages that hold kernels. One may call those before it.
+LAYERS = ("numeric", "plant", "dynamics", "estimation", "learning", "policies", "control")
+ROOT = Path(__file__).parents[1]
 
 
 def kernel(function: Function) -> Function:
-    """Compile `function` without the GIL, and keep the machine code for the next start.
-
-    Add a package to `CALLED_PACKAGES` before calling its kernels from another.
-    """
+    """Compile `function` without the GIL, and keep the machine code for the next start."""
     return compile_cached(function, counts_references=True)
 
 
@@ -70,9 +69,10 @@ def pinned(compiled: Function) -> Function:
 def cache_folder(package: Path) -> Path:
     """A folder named by the sources, since numba misses edits to a callee in another file."""
     digest = hashlib.sha256()
-    called = ["numeric", *CALLED_PACKAGES.get(package.name, [])]
-    folders = {package, *(Path(__file__).parents[1] / name for name in called)}
-    for source in sorted(path for folder in folders for path in folder.glob("*.py")):
+    layers = [ROOT / name for name in LAYERS]
+    own = next((place for place, layer in enumerate(layers) if package.is_relative_to(layer)), 0)
+    sources = {path for layer in layers[: own + 1] for path in layer.rglob("*.py")}
+    for source in sorted(sources | set(package.glob("*.py"))):
         digest.update(source.read_bytes())
     root = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("exod"))
     return root / f"{package.name}-{digest.hexdigest()[:16]}"

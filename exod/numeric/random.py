@@ -1,13 +1,14 @@
 """Random numbers for kernels. A generator is one 64-bit word, so it is saved like any array."""
 
 import math
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
 
 from exod.numeric.compile import kernel
 
-Generator = NDArray[np.uint64]
+Generator = Annotated[NDArray[np.uint64], np.dtype(np.uint64)]
 
 
 def generator(*seeds: int) -> Generator:

@@ -1,11 +1,11 @@
 """The actions that a logged plant seems to offer."""
 
-import math
 from typing import Any
 
 import numpy as np
 
 from exod.numeric.arrays import Floats
+from exod.plant.grid import Axis, finest_levels, grid_points
 from exod.traces import Trace
 
 MAX_LISTED = 64
@@ -35,11 +35,9 @@ def distinct(actions: Floats) -> Floats:
 
 
 def grid(low: Floats, high: Floats) -> Floats:
-    moving = np.flatnonzero(low < high)
-    levels = min(MAX_LEVELS, math.floor(MAX_GRID ** (1 / len(moving))))
-    if levels < 2:
-        # Too many controls for every combination: move one at a time, from the middle.
-        steps = np.diag((high - low) / 2)[moving]
-        return distinct((low + high) / 2 + np.vstack([0 * low, steps, -steps]))
-    axes = [np.unique(np.linspace(*ends, levels)) for ends in zip(low, high, strict=True)]
-    return distinct(np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, len(low)))
+    axes = list(map(Axis, low, high))
+    if levels := finest_levels(axes, range(2, MAX_LEVELS + 1), MAX_GRID):
+        return distinct(np.array(grid_points(axes, levels)))
+    # Too many controls for every combination: move one at a time, from the middle.
+    steps = np.diag((high - low) / 2)[low < high]
+    return distinct((low + high) / 2 + np.vstack([0 * low, steps, -steps]))

@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 
 from exod.control.decisions import Decisions
+from exod.estimation.estimates import COUNT, DRIFT, EPOCH, MEAN, ONLINE, STD
 from exod.numeric.arrays import Floats
-from exod.numeric.transitions import COUNT, DRIFT, EPOCH, MEAN, ONLINE, STD
 from exod.replay.hindsight import Stretch
 from exod.replay.play import Played
 from exod.traces import Trace

@@ -8,22 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from exod.control.decisions import Decisions
+from exod.estimation.estimates import BLIND_ERROR, ERROR, ONLINE
+from exod.estimation.tracker import Tracker
 from exod.numeric.arrays import Floats, Ints
-from exod.numeric.transitions import (
-    BLIND_ERROR,
-    ERROR,
-    FOLLOWS,
-    OBSERVED,
-    ONLINE,
-    TERMINATED,
-    TRUNCATED,
-    Transitions,
-)
+from exod.plant.transitions import FOLLOWS, OBSERVED, TERMINATED, TRUNCATED, Transitions
 from exod.replay.play import Played
 from exod.traces.chain import links
 from exod.traces.rows import Rows, joined, take
 from exod.traces.spool import Spool
-from exod.tracking.tracker import Tracker
 
 MARGIN = 2_000  # steps of each stream on either side, by which the smoother has forgotten its edge
 THREADS = 2

@@ -8,8 +8,8 @@ import numpy as np
 
 from exod.control.controller import Controller
 from exod.control.decisions import Decisions
+from exod.estimation.estimates import COUNT
 from exod.numeric.arrays import Ints
-from exod.numeric.transitions import COUNT
 from exod.traces import Trace
 from exod.traces.rows import Rows, joined, take
 from exod.traces.spool import Spool

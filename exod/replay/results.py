@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from exod.replay.columns import result_frame
-from exod.replay.digest import Digest
-from exod.replay.findings import Findings, find
 from exod.replay.hindsight import Stretch, stretches
 from exod.replay.play import Played, Progress, Stages
-from exod.replay.wording import Account, account
+from exod.replay.report.digest import Digest
+from exod.replay.report.findings import Findings, find
+from exod.replay.report.wording import Account, account
 from exod.replay.writing import check_outputs, write_table
 from exod.storage.transfer import save_controller
 
@@ -37,7 +37,7 @@ def conclude(played: Played, outputs: Outputs, stages: Stages) -> tuple[Findings
     findings = find(digest)
     words = account(findings, played.trace.dated)
     if report:
-        from exod.replay.report import write_report  # matplotlib is slow to import
+        from exod.replay.report.page import write_report  # matplotlib is slow to import
 
         stages("Drawing")
         write_report(report, digest, findings, words)

@@ -8,8 +8,8 @@ from typing import Any
 
 from exod.errors import InputError
 from exod.replay.play import Stages
+from exod.replay.report.wording import breaks, counted
 from exod.replay.source import Recipe, actions_for, check_length
-from exod.replay.wording import breaks, counted
 from exod.traces import Trace
 from exod.traces.names import folded
 from exod_protocol import Client, Stream

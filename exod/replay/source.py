@@ -5,17 +5,20 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from exod.config import Settings, override
 from exod.control.controller import Controller
 from exod.errors import InputError
-from exod.numeric.transitions import COUNT
+from exod.estimation.estimates import COUNT
+from exod.estimation.tracker import MIN_SAMPLES
+from exod.numeric.saved import State
 from exod.replay.actions import logged_actions
-from exod.replay.export import exported_journal
-from exod.replay.journal import Journal, find_journal, redo, transcribe
+from exod.replay.journal.export import exported_journal
+from exod.replay.journal.redo import redo
+from exod.replay.journal.source import Journal, find_journal, transcribe
 from exod.replay.play import Played, Stages, play
-from exod.replay.wording import breaks, counted, used
+from exod.replay.report.wording import breaks, counted, used
 from exod.storage.transfer import load_controller
 from exod.traces import Layout, Trace, read_trace
-from exod.tracking.tracker import MIN_SAMPLES
 
 LEARNED_BY_DEFAULT = 30_000  # transitions
 
@@ -77,23 +80,29 @@ def replay_journal(journal: Journal, recipe: Recipe, stages: Stages) -> Played:
         journal.is_from_birth and "learner" not in recipe.settings
     )
     is_own_model = replace(recipe, settings={}, learn=None, saves=False) == Recipe()
-    if keeps_shape and is_own_model and recipe.learn is not False:
-        return redo(journal, recipe.settings, stages("Replaying"))
+    wanted = keeps_shape and is_own_model and recipe.learn is not False
+    if wanted and journal.start and journal.is_unbroken():
+        settings = settings_for(journal.start, recipe)
+        return redo(journal, journal.start | {"settings": settings}, stages("Replaying"))
     transcript = transcribe(journal, stages("Reading"))
     transcript.trace.notes.append("The model began afresh, and watched the logged actions.")
-    if recipe.start is None:
-        recipe = with_defaults(recipe, journal)
+    if recipe.start is None and (stored := journal.start or journal.any_checkpoint()):
+        recipe = with_defaults(recipe, stored)
     played = play(transcript.trace, controller_for(transcript.trace, recipe), stages("Replaying"))
     played.logged, played.hidden = transcript.logged, max(played.hidden, transcript.hidden)
     return played
 
 
-def with_defaults(recipe: Recipe, journal: Journal) -> Recipe:
+def settings_for(stored: State, recipe: Recipe) -> dict[str, Any]:
+    return asdict(override(Settings(), stored["settings"] | recipe.settings))
+
+
+def with_defaults(recipe: Recipe, stored: State) -> Recipe:
     return replace(
         recipe,
-        settings=asdict(journal.settings(recipe.settings)),
-        actions=journal.start["actions"] if recipe.actions is None else recipe.actions,
-        seed=journal.start["seed"] if recipe.seed is None else recipe.seed,
+        settings=settings_for(stored, recipe),
+        actions=stored["plant"]["actions"] if recipe.actions is None else recipe.actions,
+        seed=stored["seed"] if recipe.seed is None else recipe.seed,
     )
 
 

@@ -8,13 +8,17 @@ import os
 import re
 import shutil
 from collections.abc import Iterable
-from contextlib import closing
+from contextlib import closing, suppress
+from hashlib import sha256
 from pathlib import Path
 
 import msgpack
 
-from exod.storage.files import Lock, replace
-from exod.storage.records import Appender, framed, payloads
+from exod.errors import InputError
+from exod.numeric.saved import State
+from exod.storage.files import Lock, replace, sync
+from exod.storage.model_file import read_model_file
+from exod.storage.records import PRIVATE_FOLDER, Appender, framed, payloads
 
 NEWEST_KEPT = 2  # the second stands in for a damaged first
 NUMBERED = re.compile(r"(checkpoint|journal)-(\d{16})")
@@ -25,6 +29,7 @@ class ModelFolder:
         self.path = path
         self.roster = path / "streams"
         self.damaged = path / "damaged"
+        self.before_upgrade = path / "before-upgrade"
 
     def checkpoint(self, position: int) -> Path:
         return self.path / f"checkpoint-{position:016}"
@@ -37,6 +42,27 @@ class ModelFolder:
 
     def journals(self) -> dict[int, Path]:
         return self._numbered("journal")
+
+    def model_at(self, position: int) -> State | None:
+        """None unless there is such a checkpoint, and it can be read."""
+        with suppress(InputError, OSError):
+            return read_model_file(self.checkpoint(position))
+        return None
+
+    def newest_model(self) -> tuple[int, State | None]:
+        for position in reversed(self.checkpoints()):
+            if stored := self.model_at(position):
+                return position, stored
+        return 0, None
+
+    def keep_before_upgrade(self, position: int) -> Path:
+        """Copy a checkpoint to where no trimming reaches. A copy never replaces a different one."""
+        data = self.checkpoint(position).read_bytes()
+        self.before_upgrade.mkdir(PRIVATE_FOLDER, exist_ok=True)
+        kept = self.before_upgrade / f"checkpoint-{position:016}-{sha256(data).hexdigest()[:8]}"
+        replace(kept, [data])
+        sync(self.path)
+        return kept
 
     def lock(self, name: str) -> Lock:
         return Lock(self.path, f"the model {name!r} is in use; close its streams first")

@@ -17,16 +17,14 @@ def framed(payload: bytes) -> bytes:
     return HEADER.pack(len(payload), crc32(payload)) + payload
 
 
-def payloads(data: bytes) -> Iterator[tuple[bytes, int]]:
-    """Each record's payload and the offset of its end, up to the first that is not whole."""
-    end = 0
+def payloads(data: bytes, end: int = 0) -> Iterator[tuple[bytes, int]]:
+    """From an offset, each record's payload and end, up to the first that is not whole."""
     while end + HEADER.size <= len(data):
         length, checksum = HEADER.unpack_from(data, end)
         start = end + HEADER.size
         end = start + length
-        payload = data[start:end]
         # A run of zeros would pass as empty records.
-        if length == 0 or end > len(data) or crc32(payload) != checksum:
+        if length == 0 or end > len(data) or crc32(payload := data[start:end]) != checksum:
             return
         yield payload, end
 

@@ -15,9 +15,9 @@ from exod.errors import InputError, unknown_name
 from exod.numeric.saved import State
 from exod.storage.files import Lock, sync
 from exod.storage.folder import ModelFolder
+from exod.storage.journal import SalvagingReader
 from exod.storage.records import PRIVATE_FOLDER
-from exod.storage.recovery import recover
-from exod.storage.snapshot import write_snapshot
+from exod.storage.snapshot import Damaged, write_snapshot
 
 
 class Store:
@@ -54,9 +54,9 @@ class Store:
     def rosters(self) -> Iterator[tuple[str, set[str]]]:
         """Each model's name, with the names of its streams."""
         for folder in self.folders():
-            # A model that is beyond recovery says so when it is asked for by name.
+            # A model whose very name is lost says so when it is asked for by that name.
             with suppress(InputError, FileNotFoundError):
-                yield folder.read_roster() or _recovered_roster(folder)
+                yield folder.read_roster() or _rebuilt_roster(folder)
 
     def find(self, *, stream: str | None = None, model: str | None = None) -> ModelFolder:
         """The folder of the model that is named, or else of the stream's model."""
@@ -81,7 +81,9 @@ class Store:
         draft = ModelFolder(self._new_scratch())
         try:
             write_snapshot(draft.checkpoint(0), state, durable=durable)
-            draft.write_roster(name, (listed[0] for listed in state["streams"]), durable=durable)
+            draft.write_roster(
+                name, (stream["name"] for stream in state["streams"]), durable=durable
+            )
             draft.path.rename(folder.path)
         finally:
             shutil.rmtree(draft.path, ignore_errors=True)
@@ -107,6 +109,18 @@ class Store:
         return Path(mkdtemp(prefix="model-", dir=self.scratch))
 
 
-def _recovered_roster(folder: ModelFolder) -> tuple[str, set[str]]:
-    model = recover(folder).model
-    return model.name, set(model.streams)
+def _rebuilt_roster(folder: ModelFolder) -> tuple[str, set[str]]:
+    """From the newest checkpoint that can be read, if any, and the journal after it."""
+    position, stored = folder.newest_model()
+    name = stored and stored["name"]
+    streams = {stream["name"] for stream in stored["streams"]} if stored else set()
+    for record in SalvagingReader(folder.journals(), position):
+        for request, reply in record.exchanges():
+            name = reply.get("model", name)
+            if reply.get("deleted"):
+                streams.discard(request["stream"])
+            elif "stream" in request:
+                streams.add(request["stream"])
+    if not name:
+        raise Damaged(f"nothing in {folder.path} names its model")
+    return name, streams

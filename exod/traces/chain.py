@@ -50,7 +50,7 @@ def complete(values: Floats) -> Bools:
     return np.isnan(values).sum(axis=1) == 0
 
 
-class Chain:
+class RowJoiner:
     """Takes a file's rows in order of time. A transition is out once its o′ has been read."""
 
     def __init__(self, pace: Pace, max_gap: float | None, late_reward: bool) -> None:

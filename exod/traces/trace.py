@@ -10,7 +10,7 @@ import numpy as np
 from exod.errors import InputError
 from exod.numeric.arrays import Floats
 from exod.traces.cells import Cells
-from exod.traces.chain import Chain, Counts, Pace, links
+from exod.traces.chain import Counts, Pace, RowJoiner, links
 from exod.traces.formats import open_table
 from exod.traces.names import listed, matches, offer, single
 from exod.traces.roles import USUAL_NAMES, Layout, Roles, find_roles
@@ -41,7 +41,7 @@ def read_trace(
         trace = Trace(path.name, find_roles(table, layout))
         reader = RowReader(table, trace.roles, layout)
         pace, chunks = oldest_first(read_rows(table, reader, progress))
-        joiner = Chain(pace, layout.max_gap, layout.late_reward)
+        joiner = RowJoiner(pace, layout.max_gap, layout.late_reward)
         for transitions in gathered(map(joiner.extend, chunks)):
             trace.transitions.append(transitions)
     if not joiner.counts.rows and reader.others:

@@ -2,6 +2,23 @@
 
 from typing import Any
 
+# With which a daemon refuses.
+CODES = (
+    "bad_message",
+    "too_large",
+    "unknown_op",
+    "bad_request",
+    "bad_value",
+    "bad_seq",
+    "unknown_stream",
+    "mismatch",
+    "wrong_shard",
+    "limit",
+    "busy",
+    "storage",
+    "internal",
+)
+
 
 class ClientError(Exception):
     """A request had no result."""

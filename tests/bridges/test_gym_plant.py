@@ -8,10 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from exod.bridges.drift import Drift, Drifting
-from exod.bridges.grid import Axis, action_grid
+from exod.bridges.grid import action_grid
 from exod.bridges.gym import GymPlant
 from exod.bridges.spaces import action_axes, action_vector, native_action, observation_size
 from exod.errors import InputError
+from exod.plant.grid import Axis
 
 leaves = st.sampled_from(
     [

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 import exod_sims
 from exod import Controller, InputError, Sample
 from exod.control.loop import run
-from exod.learning.memory import SUCCESSOR
+from exod.policies import catalog
+from exod.policies.uniform import Uniform
 
 QUICK = {"updates": 0.25, "planning": False}
 OBS = [0.5, 1.5]
@@ -111,7 +112,7 @@ def test_an_obs_that_differs_starts_a_new_episode():
     controller.step([0.1, 0.2], 0)
     controller.step([0.3, 0.4], 0, obs=np.float32([0.1, 0.2]))
     controller.step(OBS, 0, obs=[9, 9])
-    assert controller.memory.rows.facts[:3, SUCCESSOR].tolist() == [1, -1, -1]
+    assert controller.memory.rows.facts["successor"][:3].tolist() == [1, -1, -1]
 
 
 def test_observe_mode_takes_any_action_and_no_reward():
@@ -204,3 +205,22 @@ def test_an_unknown_setting_is_refused_with_a_suggestion():
         started(settings={"discont": 0.9})
     with pytest.raises(InputError, match="setting 'learner'"):
         started(settings={"learner": "sarsa"})
+
+
+def test_a_policy_is_told_the_stream_and_can_use_the_plant_model(monkeypatch):
+    told = []
+
+    class Watching(Uniform):
+        def __init__(self, task, settings, seed):
+            super().__init__(task, settings, seed)
+            self.task = task
+
+        def act(self, situations, choices):
+            told.append((situations.stream.tolist(), self.task.plant_model().fits))
+            super().act(situations, choices)
+
+    monkeypatch.setattr(catalog, "Uniform", Watching)
+    plant = exod_sims.make("toy")
+    controller = Controller(2, plant.actions, settings={"learner": "none"})
+    run(plant, controller, 650, stream=controller.add_stream())
+    assert (told[0], told[-1]) == (([1], 0), ([1], 1))

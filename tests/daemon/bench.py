@@ -6,9 +6,9 @@ from concurrent.futures import wait
 import msgpack
 
 from exod.config.daemon import daemon_settings
-from exod.daemon.host import Host
+from exod.daemon.hosting.host import Host
+from exod.daemon.hosting.wait import Wait
 from exod.daemon.service import Service
-from exod.daemon.wait import Wait
 from exod.storage.store import Store
 
 QUICK = {"tracker": "none", "updates": 1, "planning": False, "width": 8, "batch_size": 8}

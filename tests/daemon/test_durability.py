@@ -5,11 +5,12 @@ from contextlib import contextmanager
 
 import pytest
 
-from exod.daemon import host
+from exod.daemon.hosting import host
 from exod.errors import ExodError, InputError
-from exod.storage.recovery import History
-from exod.storage.transfer import delete_model, export_model, import_model, save_controller
+from exod.storage.transfer import save_controller
+from exod.streams.transfer import delete_model, export_model, import_model
 from tests.daemon.bench import code
+from tests.storage.history import History
 
 
 @pytest.fixture
@@ -103,7 +104,7 @@ def test_a_full_disk_refuses_and_damages_nothing(worn, expected, monkeypatch):
 def test_a_failing_model_is_put_back_and_spares_the_others(worn, expected, monkeypatch):
     monkeypatch.setattr(host, "RETRY_SECONDS", 0)
     worn.open("b")
-    worn.host.loaded["a"].model.controller.learner.act = lambda *_: 1 / 0
+    worn.host.loaded["a"].model.controller.policy.act = lambda *_: 1 / 0
     assert code(worn.run(101, 101)[0]) == "internal"
     assert worn.run(1, 5, "b")[-1]["seq"] == 5
     assert worn.run(101, 150) == expected[100:]

@@ -2,7 +2,12 @@ import numpy as np
 import pytest
 
 from exod.control.controller import Controller
-from exod.daemon.stream_metrics import Reading, Tracking, stream_metrics, tracking_state
+from exod.daemon.monitoring.stream_metrics import (
+    StreamReading,
+    Tracking,
+    stream_metrics,
+    tracking_state,
+)
 from tests.daemon.harness import Daemon
 
 QUICK = {"learner": "none"}
@@ -30,10 +35,10 @@ def test_tracking_verdict(facts, state):
 def test_gain_is_over_the_streams_own_baseline_or_else_its_models():
     warmed = {"recent_reward": -2.0, "baseline_steps": 10, "baseline_reward_sum": -50.0}
     readings = [
-        Reading("first", "a", 0.0, summary(**warmed)),
-        Reading("joined", "a", 0.0, summary(recent_reward=-6.0)),
-        Reading("watched", "b", 0.0, summary(mode="observe", **warmed)),
-        Reading("alone", "c", 0.0, summary(recent_reward=-6.0)),
+        StreamReading("first", "a", 0.0, summary(**warmed)),
+        StreamReading("joined", "a", 0.0, summary(recent_reward=-6.0)),
+        StreamReading("watched", "b", 0.0, summary(mode="observe", **warmed)),
+        StreamReading("alone", "c", 0.0, summary(recent_reward=-6.0)),
     ]
     family = next(f for f in stream_metrics(readings) if f.name == "exod_stream_reward_gain")
     assert {s.labels["stream"]: s.value for s in family.samples} == {"first": 3.0, "joined": -1.0}

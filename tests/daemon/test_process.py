@@ -13,9 +13,9 @@ import zmq
 
 import exod_sims
 from exod.config.daemon import daemon_settings
-from exod.daemon.addresses import checked_addresses
-from exod.daemon.keys import make_keys
-from exod.daemon.sockets import bind
+from exod.daemon.transport.addresses import checked_addresses
+from exod.daemon.transport.keys import make_keys
+from exod.daemon.transport.sockets import bind
 from exod.errors import ExodError, InputError
 from exod_protocol import Client, Feed, Refused, Unreachable, shard_of
 from tests.daemon.bench import ACTIONS, QUICK, code, sample

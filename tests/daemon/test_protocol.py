@@ -1,11 +1,13 @@
 import random
 
 import msgpack
+import msgspec
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from exod.daemon.requests import CODES, OPERATIONS
+from exod.daemon.operations import OPERATIONS
+from exod_protocol.errors import CODES
 from exod_protocol.messages import MAX_MESSAGE_BYTES
 from tests.daemon.bench import code, sample
 from tests.daemon.malformed import malformed
@@ -79,7 +81,9 @@ def test_malformed_requests_change_nothing(benches):
     assert len(pestered.store.folders()) == 1
 
 
-KEYS = sorted({key for keys in OPERATIONS.values() for key in keys.known} | {"low", "high"})
+KEYS = sorted(
+    {key for keys in OPERATIONS.values() for key in keys.__struct_fields__} | {"low", "high"}
+)
 VALUES = st.recursive(
     st.sampled_from([None, True, 0, 1, 2, 2**64 - 1, "a", "observe", b"a", [0, 1]]) | st.floats(),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(KEYS), inner),
@@ -93,7 +97,8 @@ USUAL = {"stream": "a", "obs_dim": 2, "actions": [0, 1], "obs": [0, 1], "next_ob
 )
 @given(data=st.data(), op=st.sampled_from(list(OPERATIONS)))
 def test_any_values_get_a_result_or_a_listed_error(bench, data, op):
-    required, known = OPERATIONS[op]
+    fields = msgspec.structs.fields(OPERATIONS[op])
+    required, known = [f.name for f in fields if f.required], [f.name for f in fields]
     bench.open()
     keys = {key: USUAL.get(key) for key in required}
     keys |= data.draw(st.dictionaries(st.sampled_from(sorted(known)), VALUES, max_size=2))

@@ -7,11 +7,12 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from exod.experiments import antenna_references, chain, maze
 from exod.experiments.catalog import CATALOG
 from exod.experiments.conduct import chosen, write
-from exod.experiments.methods import binned, with_best_faql
-from exod.experiments.plan import Request, Table
+from exod.experiments.engel2005 import chain, maze
+from exod.experiments.li2018 import antenna_references
+from exod.experiments.li2018.methods import binned, with_best_faql
+from exod.experiments.plan import Request, ResultTable
 from exod.experiments.tables import interval, markdown
 from exod_sims import make
 
@@ -67,7 +68,7 @@ def test_intervals_are_students():
     assert_allclose(
         [mean - reach, mean + reach], stats.ttest_1samp(samples, 0).confidence_interval()
     )
-    table = Table("T", "Method", {"a": {"x": samples}, "b": {"y": samples[:1]}}, 1)
+    table = ResultTable("T", "Method", {"a": {"x": samples}, "b": {"y": samples[:1]}}, 1)
     assert markdown(table).splitlines()[-2:] == [
         "| a      | 3.0 ± 6.6 |     |",
         "| b      |           | 1.0 |",

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from exod.experiments.hse import Policy, Samples
+from exod.experiments.li2018.hse import HsePolicy, Samples
 
 LISTEN, DISCOUNT = 2, 0.75
 REWARDS = np.array([[-100.0, 10.0, -1.0], [10.0, -100.0, -1.0]])  # by the tiger's side, and action
@@ -22,7 +22,7 @@ def far(values):
 def policy():
     heard, next_side = SIDE ^ (COPY >= 8), np.where(ACTION == LISTEN, SIDE, COPY % 2)
     samples = Samples(far(SIDE), far(heard), ACTION, REWARDS[SIDE, ACTION], far(next_side))
-    return Policy(samples, 3, DISCOUNT, ridge=1e-6, support=60)
+    return HsePolicy(samples, 3, DISCOUNT, ridge=1e-6, support=60)
 
 
 def exact_action_values(belief):

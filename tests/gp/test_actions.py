@@ -6,9 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from exod.learning.gp import exploration, greedy
+from exod.learning.gp import greedy
 from exod.learning.gp.prior import isotropic
 from exod.numeric.random import generator
+from exod.policies.gp import exploration
 from tests.gp.batch import random_episodes, trained
 
 ANGLES = np.linspace(0, 2 * np.pi, 1440, endpoint=False)

@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose
 from exod.learning.gp.gptd import absorb, new_trace
 from exod.learning.gp.greedy import appraise
 from exod.learning.gp.prior import isotropic
-from exod.learning.gp.regression import Regression, with_dictionary
-from exod.learning.gp.segments import discounted_sums
+from exod.policies.gp.regression import Regression, with_dictionary
+from exod.policies.gp.segments import discounted_sums
 from tests.gp.batch import batch_posterior, paper_kernel, random_episodes, trained
 
 

@@ -7,9 +7,11 @@ import pytest
 
 from exod.control.controller import Controller
 from exod.control.loop import run
-from exod.control.samples import Sample
-from exod.learning.gp import gptd, greedy, regression
-from exod.learning.gp.precompile import precompile
+from exod.learning.gp import gptd, greedy
+from exod.plant.samples import Sample
+from exod.policies.gp import regression
+from exod.policies.gp.choice import act_greedily
+from exod.policies.gp.precompile import precompile
 from exod_sims import make
 
 GP = {"learner": "gpsarsa", "tracker": "none", "gp_dictionary": 48}
@@ -61,7 +63,7 @@ def test_it_forgets_a_plant_that_has_changed_and_stays_bounded():
     run(plant, controller, 1500)
     plant.sign = -1
     assert np.median(run(plant, controller, 2500).reward[-200:]) > -0.2
-    assert controller.learner.values.posterior.size[0] == 16
+    assert controller.policy.values.posterior.size[0] == 16
 
 
 @pytest.mark.parametrize(("kind", "rule"), [("range", "epsilon"), ("directions", "sampling")])
@@ -120,7 +122,7 @@ def test_precompile_leaves_nothing_to_compile():
         controller.set_mode(0, "observe")
         for step in range(250):
             controller.step([step % 7], step % 3, action=[1, 0][: controller.actions.dim])
-    kernels = gptd.absorb, greedy.act_greedily, greedy.appraise_states, regression.admit_each
+    kernels = gptd.absorb, act_greedily, greedy.appraise_states, regression.admit_each
     assert [len(kernel.signatures) for kernel in kernels] == [1] * len(kernels)
 
 

@@ -4,11 +4,12 @@ from numpy.testing import assert_allclose
 from scipy.optimize import approx_fprime
 from scipy.stats import multivariate_normal
 
-from exod.learning import memory as kept
 from exod.learning.gp.prior import isotropic
-from exod.learning.gp.scales import fit_scales, gradients
-from exod.learning.gp.segments import Reader
-from exod.numeric.transitions import EXPLORED, TERMINATED
+from exod.plant.description import PlantDescription
+from exod.plant.transitions import EXPLORED, TERMINATED
+from exod.policies.gp.scales import fit_scales, gradients
+from exod.policies.gp.segments import SegmentReader
+from exod.policies.memory import TRANSITION_FACTS, ReplayMemory
 from tests.gp.batch import paper_kernel
 
 
@@ -59,12 +60,12 @@ def test_a_scale_that_has_collapsed_comes_back_when_it_is_needed():
     ],
 )
 def test_returns_follow_each_stream_and_never_cross_to_another(trace, expected):
-    facts = np.zeros((5, kept.FACT_WIDTH))
-    facts[:, kept.REWARD], facts[:, kept.STREAM] = [1, 2, 3, 4, 5], [0, 1, 0, 1, 0]
-    facts[:, kept.SUCCESSOR], facts[3:, kept.FLAGS] = [6, 7, 8, -1, -1], [EXPLORED, TERMINATED]
-    memory = kept.Memory(1, 1, 0, capacity=6)
+    facts = np.zeros(5, TRANSITION_FACTS)
+    facts["reward"], facts["stream"] = [1, 2, 3, 4, 5], [0, 1, 0, 1, 0]
+    facts["successor"], facts["flags"][3:] = [6, 7, 8, -1, -1], [EXPLORED, TERMINATED]
+    memory = ReplayMemory(PlantDescription.of(1, {"low": 0, "high": 1}), 1, capacity=6)
     memory.make_room(6)
     memory.advance(9)  # so that the rows wrap round
     memory.rows.facts[memory.latest(5)] = facts
-    segments = Reader(0.5, trace, False, 0).segments(memory, memory.latest(5))
+    segments = SegmentReader(0.5, trace, False, 0).segments(memory, memory.latest(5))
     assert_allclose(segments.returns(np.full(5, 100.0)), expected)

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from exod.replay import send
 from exod.replay.actions import grid, logged_actions
-from exod.replay.fit import Fit
-from exod.replay.outline import Outline
+from exod.replay.affine_map import AffineFit
+from exod.replay.report.outline import Outline
 from exod.replay.writing import write_table
 from exod.traces import Layout, read_trace
 
@@ -21,7 +21,7 @@ def test_a_fit_from_sums_equals_least_squares(cuts):
     estimate = rng.normal(size=(3000, 2))
     truth = 1e8 + estimate @ [2.0, -1.0] + rng.normal(size=3000)
     estimate[:50], truth[70] = np.nan, np.nan
-    fit = Fit()
+    fit = AffineFit()
     for part in zip(np.split(estimate, cuts), np.split(truth, cuts), strict=True):
         fit.add(*part)
     known = np.isfinite(estimate[:, 0] + truth)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from exod.learning.actions import ActionSet
+from exod.plant.actions import ActionSet
 from exod_sims import PLANTS, make
 
 pytestmark = pytest.mark.parametrize("name", PLANTS)

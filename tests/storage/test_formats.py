@@ -1,4 +1,3 @@
-import shutil
 import struct
 import zlib
 
@@ -9,10 +8,7 @@ from hypothesis import strategies as st
 
 from exod.errors import InputError
 from exod.storage.records import framed, payloads
-from exod.storage.recovery import History
 from exod.storage.snapshot import Damaged, read_snapshot, write_snapshot
-from tests.daemon.bench import Bench, sample
-from tests.storage.make_sample import SAMPLE
 
 
 @settings(derandomize=True, max_examples=200, deadline=None)
@@ -41,17 +37,8 @@ def test_a_snapshot_keeps_types_and_notices_every_damaged_byte(tmp_path):
 
 
 def test_a_later_format_is_named_and_not_taken_for_damage(tmp_path):
-    body = b"EXODSNAP" + struct.pack("<IQ", 2, 1) + b"\x80"
+    body = b"EXODSNAP" + struct.pack("<IQ", 99, 1) + b"\x80"
     (tmp_path / "later").write_bytes(body + struct.pack("<I", zlib.crc32(body)))
-    with pytest.raises(InputError, match="format 2") as raised:
+    with pytest.raises(InputError, match="format 99") as raised:
         read_snapshot(tmp_path / "later")
     assert not isinstance(raised.value, Damaged)
-
-
-def test_the_stored_sample_opens_and_goes_on(tmp_path):
-    bench = Bench(shutil.copytree(SAMPLE, tmp_path / "state"))
-    records = list(History(bench.store.find(stream="a")).records())
-    assert [record.request for record in records[1:]] == [sample(seq) for seq in range(1, 9)]
-    assert bench.run(8, 8) == [records[-1].reply]
-    assert bench.run(9, 9)[0]["seq"] == 9 and not bench.host.archive.repairs
-    bench.crash()

@@ -36,7 +36,7 @@ class Outcome:
     problem: str | None = None
 
 
-class Run:
+class Simulation:
     """One process of the simulation, which is one episode of the stream."""
 
     def __init__(self, greeting: Any, open_stream: Opener, levels: int | None) -> None:

@@ -5,7 +5,7 @@ from typing import Self
 
 import zmq
 
-from exod.bridges.ns3.agent import ACCEPT, DECLINE, STOP, Opener, Outcome, Run, as_greeting
+from exod.bridges.ns3.agent import ACCEPT, DECLINE, STOP, Opener, Outcome, Simulation, as_greeting
 from exod.errors import ExodError, InputError
 from exod_protocol import Refused, Unreachable
 
@@ -13,12 +13,12 @@ MAX_MESSAGE_BYTES = 2**20
 LINGER_MS = 1000
 
 
-class Server:
+class AgentServer:
     """One simulation at a time: a new greeting ends the run before it, which may have crashed."""
 
     def __init__(self, port: int, open_stream: Opener, levels: int | None = None) -> None:
         self.open_stream, self.levels = open_stream, levels
-        self.run: Run | None = None
+        self.run: Simulation | None = None
         self.peer: list[bytes] = []
         self.context = zmq.Context()
         self.socket = self.context.socket(zmq.ROUTER)
@@ -49,7 +49,7 @@ class Server:
 
     def greet(self, peer: list[bytes], greeting: object) -> Iterator[Outcome]:
         try:
-            run = Run(greeting, self.open_stream, self.levels)
+            run = Simulation(greeting, self.open_stream, self.levels)
         except InputError as error:
             self.socket.send_multipart([*peer, DECLINE])
             yield Outcome(problem=str(error))
@@ -59,7 +59,7 @@ class Server:
         if previous is not None:
             yield previous.outcome
 
-    def step(self, run: Run, message: bytes) -> Iterator[Outcome]:
+    def step(self, run: Simulation, message: bytes) -> Iterator[Outcome]:
         try:
             reply = run.answer(message)
         except Unreachable:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from exod.bridges.grid import Axis
 from exod.bridges.ns3.schema import ELEMENT_FIELDS, TYPE_PREFIX, Kind, decode, encode
 from exod.errors import InputError
+from exod.plant.grid import Axis
 
 MAX_DEPTH = 16
 MAX_ACTION_SIZE = 1024

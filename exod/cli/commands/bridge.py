@@ -87,7 +87,7 @@ def gym(
             bridge = VectorBridge(client, vector, names, levels=levels, **options)
         verb = "Resuming" if bridge.streams[0].seq else "Starting"
         print(f"{verb} {stream!r}, with {len(bridge.actions)} actions.", flush=True)
-        run, episodes = tally.Run(), Episodes()
+        run, episodes = tally.RunTally(), Episodes()
         with bars() as progress:
             task = progress.add_task(env_id, total=steps or None, note="")
             source = run.go(
@@ -120,7 +120,7 @@ def ns3_gym(
 ) -> None:
     """Be the agent of unmodified ns3-gym simulations, run after run."""
     with needs_extra("ns3"):
-        from exod.bridges.ns3.server import Server
+        from exod.bridges.ns3.server import AgentServer
     from exod.bridges.simulator import conflicts_explained, delete_stream
 
     chosen, failures = assignments(settings), 0
@@ -132,7 +132,7 @@ def ns3_gym(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with (
         Client(connect, timeout=timeout, server_key=server_key, client_key=client_key) as client,
-        Server(port, open_stream, levels) as server,
+        AgentServer(port, open_stream, levels) as server,
         suppress(KeyboardInterrupt),
     ):
         client.ping()

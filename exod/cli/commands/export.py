@@ -18,12 +18,12 @@ def command(
 ) -> None:
     """Write a stream's journal as a table, one row per step. The daemon may be running."""
     from exod.cli.progress import stages
-    from exod.replay.export import export
-    from exod.replay.journal import find_journal
+    from exod.replay.journal.export import export
+    from exod.replay.journal.source import find_journal
     from exod.replay.writing import check_outputs
 
     check_outputs(out)
     journal = find_journal(state, stream, model)
     with stages() as stage:
-        steps = export(journal, out, stage("Reading"))
-    print(*journal.notes, f"Wrote {steps:,} steps to {out}", sep="\n")
+        written = export(journal, out, stage("Reading"))
+    print(*written.notes, f"Wrote {written.counts.transitions:,} steps to {out}", sep="\n")

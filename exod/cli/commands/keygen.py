@@ -19,7 +19,7 @@ def command(
     """Make CURVE keys for clients, and for the daemon if it has none yet."""
     from platformdirs import user_config_path
 
-    from exod.daemon.keys import make_keys
+    from exod.daemon.transport.keys import make_keys
 
     folder, clients = folder or user_config_path("exod") / "keys", clients or ["client"]
     make_keys(folder, clients)

@@ -34,7 +34,7 @@ def list_models(
 def export(name: Name, file: Path, state: State = None) -> None:
     """Write a model and its streams to one file. The daemon may be running."""
     from exod.storage.store import Store
-    from exod.storage.transfer import export_model
+    from exod.streams.transfer import export_model
 
     model = export_model(Store(state), name, file)
     print(f"Wrote {name!r} to {file}: {model.controller.samples} steps, {_streams(model.streams)}")
@@ -50,10 +50,12 @@ def import_(
 ) -> None:
     """Add a model that `model export` or `replay` has saved. The daemon may be running."""
     from exod.storage.store import Store
-    from exod.storage.transfer import import_model
+    from exod.streams.transfer import import_model
 
     store = Store(state)
     model = import_model(store, file, name)
+    for change in model.upgrades:
+        print(f"Upgraded: {change}")
     print(f"Added {model.name!r} to {store.root}, with {_streams(model.streams)}")
 
 
@@ -61,7 +63,7 @@ def import_(
 def delete(name: Name, state: State = None) -> None:
     """Remove a model with its streams and history, unless a daemon has it loaded."""
     from exod.storage.store import Store
-    from exod.storage.transfer import delete_model
+    from exod.streams.transfer import delete_model
 
     delete_model(Store(state), name)
     print(f"Deleted {name!r}")

@@ -88,7 +88,8 @@ def command(
     Columns with usual names, such as obs_0, action, reward and time, need no option.
     """
     from exod.cli.progress import stages
-    from exod.replay import findings, results, send, source
+    from exod.replay import results, send, source
+    from exod.replay.report import findings
     from exod.traces import Layout
     from exod_protocol import Client
 

@@ -60,7 +60,7 @@ def command(
         )
         print(f"{'Resuming' if opened.seq else 'Starting'} the stream {stream!r}.", flush=True)
         with bars() as progress:
-            meter, run = Milestones(progress, name, steps), tally.Run()
+            meter, run = Milestones(progress, name, steps), tally.RunTally()
             source = run.go(
                 islice(simulator.steps(plant, opened), steps or None),
                 rate,

@@ -28,13 +28,13 @@ from exod.learning.gp.prior import Prior, embed
 from exod.numeric.arrays import Floats
 from exod.numeric.compile import kernel
 
-# Entries of `Trace.carried`.
+# Entries of `TrajectoryState.carried`.
 ERROR = 0  # b·d_prev
 PULL = 1  # b
 EXPLAINED = 2  # b·g_prev·σ²
 
 
-class Trace(NamedTuple):
+class TrajectoryState(NamedTuple):
     """What one step of a trajectory leaves for the next."""
 
     phi: Floats
@@ -44,13 +44,13 @@ class Trace(NamedTuple):
     white_noise: bool
 
 
-def new_trace(posterior: Posterior, novelty: float, white_noise: bool = False) -> Trace:
+def new_trace(posterior: Posterior, novelty: float, white_noise: bool = False) -> TrajectoryState:
     phi, gain = np.zeros((2, len(posterior.weights)))
-    return Trace(phi, gain, np.zeros(3), float(novelty), white_noise)
+    return TrajectoryState(phi, gain, np.zeros(3), float(novelty), white_noise)
 
 
 @kernel
-def begin(posterior: Posterior, trace: Trace, point: Floats) -> None:
+def begin(posterior: Posterior, trace: TrajectoryState, point: Floats) -> None:
     """Start a trajectory at `point`."""
     for index, value in enumerate(
         admit(posterior, embed(posterior.prior, point, 0), trace.novelty)
@@ -61,7 +61,7 @@ def begin(posterior: Posterior, trace: Trace, point: Floats) -> None:
 
 @kernel
 def advance(
-    posterior: Posterior, trace: Trace, reward: float, discount: float, point: Floats
+    posterior: Posterior, trace: TrajectoryState, reward: float, discount: float, point: Floats
 ) -> None:
     """Take one step to `point`. A discount of zero ends the trajectory, and ignores the point."""
     phi = admit(posterior, embed(posterior.prior, point, 0), trace.novelty if discount else np.inf)
@@ -73,22 +73,22 @@ def advance(
         gain[index] *= carried[PULL]
     spread = dot(change, gain, size) - carried[EXPLAINED]
     add_symmetric_product(gain, posterior.covariance, change)
-    echo = 0.0 if trace.white_noise else discount
-    spread += dot(change, gain, size) + (1.0 + echo**2) * prior.noise
+    ma1_coefficient = 0.0 if trace.white_noise else discount
+    spread += dot(change, gain, size) + (1.0 + ma1_coefficient**2) * prior.noise
     expected = (1.0 - discount) * prior.mean + dot(change, posterior.weights, size)
     error = carried[ERROR] + reward - expected
     condition(posterior, gain, error, spread)
-    pull = echo * prior.noise / spread
+    pull = ma1_coefficient * prior.noise / spread
     carried[ERROR], carried[PULL], carried[EXPLAINED] = (
         pull * error,
         pull,
-        pull * echo * prior.noise,
+        pull * ma1_coefficient * prior.noise,
     )
 
 
 @kernel
 def advance_greedily(
-    posterior: Posterior, trace: Trace, reward: float, discount: float, state: Floats
+    posterior: Posterior, trace: TrajectoryState, reward: float, discount: float, state: Floats
 ) -> Floats:
     direction = greedy_direction(posterior, state)
     advance(posterior, trace, reward, discount, joined(state, direction))
@@ -118,7 +118,7 @@ def condition(posterior: Posterior, gain: Floats, error: float, spread: float) -
 
 @kernel
 def absorb(
-    posterior: Posterior, trace: Trace, points: Floats, rewards: Floats, discounts: Floats
+    posterior: Posterior, trace: TrajectoryState, points: Floats, rewards: Floats, discounts: Floats
 ) -> None:
     """Whole trajectories, one after another. Each ends with a discount of zero."""
     for index in range(len(points)):

@@ -6,7 +6,6 @@ import numpy as np
 
 from exod.learning.gp.posterior import Posterior, dot, features, moments, nearness
 from exod.learning.gp.prior import embed, embed_rows, gaussian
-from exod.learning.learner import ACTION, AT_RANDOM, CHANCE, INDEX, VALUE, VALUE_STD
 from exod.numeric.arrays import Bools, Floats
 from exod.numeric.compile import kernel
 from exod.numeric.random import Generator, normal
@@ -107,30 +106,6 @@ def appraise(posterior: Posterior, state: Floats, action: Floats) -> tuple[float
 def appraise_states(posterior: Posterior, states: Floats, values: Floats) -> None:
     for row, state in enumerate(states):
         values[row, 0], values[row, 1] = appraise(posterior, state, state[:0])
-
-
-@kernel
-def act_greedily(
-    posterior: Posterior,
-    states: Floats,
-    allowed: Bools,
-    bounds: Floats,
-    epsilon: float,
-    rng: Generator,
-    choices: Floats,
-) -> None:
-    """Complete `choices`, of which those drawn at random, with chance `epsilon`, are made."""
-    for row, state in enumerate(states):
-        choice = choices[row]
-        index, action = greedy_action(posterior, state, allowed[row], bounds, rng)
-        choice[VALUE], choice[VALUE_STD] = appraise(posterior, state, action)
-        if not choice[AT_RANDOM]:
-            choice[INDEX] = index
-            for part, value in enumerate(action):
-                choice[ACTION + part] = value
-        if index >= 0:
-            options = np.count_nonzero(allowed[row])
-            choice[CHANCE] = epsilon / options + (1.0 - epsilon) * (choice[INDEX] == index)
 
 
 def state_nearness(posterior: Posterior, states: Floats) -> Floats:

@@ -9,7 +9,7 @@ values follow: the value of each option, or for directions (q₀, q) with Q(u) =
 """
 
 import math
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
@@ -20,14 +20,14 @@ from exod.numeric.compile import kernel
 
 class Posterior(NamedTuple):
     prior: Prior
-    size: Ints  # (1,): how much of each array below is in use
-    points: Floats  # (dim, capacity), embedded
-    whitener: Floats  # (capacity, capacity): L⁻¹
-    weights: Floats  # (capacity,): the mean of w
-    covariance: Floats  # (capacity, capacity): S; only its lower triangle counts
-    alpha: Floats  # (capacity,): L⁻ᵀw, the weights on k̃
-    options: Floats  # the prior's, embedded
-    table: Floats  # (scores, capacity): the action kernel between each score and each point
+    size: Annotated[Ints, "1"]  # how much of each array below is in use
+    points: Annotated[Floats, "dim capacity"]  # embedded
+    whitener: Annotated[Floats, "capacity capacity"]  # L⁻¹
+    weights: Annotated[Floats, "capacity"]  # the mean of w
+    covariance: Annotated[Floats, "capacity capacity"]  # S; only its lower triangle counts
+    alpha: Annotated[Floats, "capacity"]  # L⁻ᵀw, the weights on k̃
+    options: Annotated[Floats, "options action_dim"]  # the prior's, embedded
+    table: Annotated[Floats, "scores capacity"]  # the action kernel of each score and each point
 
 
 def empty_posterior(prior: Prior, capacity: int) -> Posterior:

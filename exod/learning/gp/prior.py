@@ -4,7 +4,7 @@ A point is [state, action], mapped by `embed` so that every length scale is one.
 have no action. The action kernel is Gaussian too, or for directions the paper's linear one.
 """
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
@@ -16,10 +16,10 @@ FAR = 1e3
 
 
 class Prior(NamedTuple):
-    centre: Floats  # (dim,)
-    metric: Floats  # (dim, dim); it never mixes the state with the action
+    centre: Annotated[Floats, "dim"]
+    metric: Annotated[Floats, "dim dim"]  # it never mixes the state with the action
     state_dim: int
-    options: Floats  # (count, action_dim): the actions to compare. No rows stands for directions
+    options: Annotated[Floats, "options action_dim"]  # the actions to compare; none for directions
     opposite: float = 0.5  # the paper's b: how alike two opposite directions are
     mean: float = 0.0
     variance: float = 1.0

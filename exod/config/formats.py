@@ -1,0 +1,3 @@
+"""The version of what exod stores. See `exod.storage.migrations` before changing it."""
+
+FORMAT = 2

@@ -1,0 +1,40 @@
+"""What a model holds whatever its algorithms are. Every learned part can be rebuilt from it."""
+
+import numpy as np
+
+from exod.config import Settings
+from exod.control.streams import StreamTable
+from exod.estimation.estimates import COUNT, EPOCH, Meaning
+from exod.estimation.tracker import Tracker
+from exod.numeric.saved import Saved, require_within
+from exod.policies.memory import ReplayMemory
+from exod.policies.policy import Task
+
+
+class Core(Saved):
+    streams: StreamTable
+    memory: ReplayMemory
+    memory_labels: Meaning  # of the estimates in the memory
+    samples: int
+    frozen: bool
+    observed: bool  # some stream has been in observe mode
+
+    def __init__(self, task: Task, settings: Settings) -> None:
+        capacity = 0 if settings.learner == "none" else settings.memory
+        self.streams = StreamTable(task.plant, task.state_dim)
+        self.memory = ReplayMemory(task.plant, task.state_dim, capacity)
+        self.memory_labels, self.samples = Meaning(0, 0, 0), 0
+        self.frozen = self.observed = False
+
+    def check(self) -> None:
+        last_samples, memory = self.streams.rows.facts["last_sample"], self.memory
+        require_within(self.samples, "samples", memory.count)
+        require_within(last_samples, "streams.rows.facts.last_sample", -1, memory.count)
+        streams = memory.rows.facts["stream"][memory.latest(len(memory))]
+        require_within(streams, "memory.facts.stream", 0, self.streams.used - 1)
+        require_within(np.array(self.memory_labels), "memory_labels", 0)
+
+    def follow(self, tracker: Tracker) -> None:
+        """Take the estimates that are held to have the tracker's present meaning."""
+        self.memory_labels = meaning = tracker.meaning()
+        self.streams.rows.estimate[:, [EPOCH, COUNT]] = meaning.epoch, meaning.values

@@ -1,0 +1,1 @@
+"""Models in memory, and the threads that load and store them."""

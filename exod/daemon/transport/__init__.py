@@ -1,0 +1,1 @@
+"""Sockets, their addresses and their keys."""

@@ -1,0 +1,1 @@
+"""The plant model that estimation and policies share."""

@@ -1,0 +1,1 @@
+"""Fitting the plant model and its hidden values to a sample."""

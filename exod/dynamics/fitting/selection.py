@@ -1,0 +1,63 @@
+"""Each output's terms and weights, chosen by stepwise regression with v held where it is."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from exod.dynamics.features import complexity
+from exod.dynamics.fitting.design import RIDGE, Design
+from exod.dynamics.fitting.noise import FLOOR, Noise
+from exod.dynamics.fitting.stepwise import TargetTotals, stepwise
+from exod.dynamics.posterior import Levels
+from exod.numeric.arrays import Floats, Ints
+
+# The most terms that one output takes, beyond the linear ones.
+EXTRA_TERMS = 40
+
+
+class Selection(NamedTuple):
+    weights: Floats  # (features, 1 + k, p)
+    solved: list[tuple[Ints, Floats]]  # each output's chosen weights, and their inverse Gram
+
+
+def prices(design: Design, k: int) -> Floats:
+    """What each weight must explain, in noise variances. W₀'s linear part is always in."""
+    degree, linear = complexity(design.terms), 1 + design.data.inputs
+    search = 2 * np.log(design.change.shape[1] * linear)
+    price = np.outer(3.0 + search + 3.0 * degree, np.ones(1 + k))
+    price[:, 1:] += 4.0 * np.maximum(degree - 1, 0)[:, None] - 3.0 * (degree == 0)[:, None]
+    price[:linear, 0] = 0.0
+    return price.ravel()
+
+
+def select(design: Design, levels: Levels, noise: Noise, price: Floats) -> Selection:
+    """Fit `design`, and drop its unused features."""
+    (n, p), blocks = design.change.shape, 1 + levels.mean.shape[1]
+    count = float(np.minimum(noise.weight, 1).sum())
+    most = min((1 + design.data.inputs) * blocks + EXTRA_TERMS, n // 2)
+    targets = design.change * noise.weight[:, None]
+    crosses = design.gather(levels.first()[:, :, None] * targets[:, None]).reshape(-1, p).T.copy()
+    weights, solved = np.zeros((len(price), p)), {}
+    for outputs, features in design.groups:
+        gram = expected_gram(features, levels.second() * noise.weight[:, None, None])
+        for i in outputs:
+            totals = TargetTotals(float(targets[:, i] @ design.change[:, i]), count, FLOOR)
+            chosen, values, inverse = stepwise(gram, crosses[i], price, totals, most)
+            weights[chosen, i], solved[i] = values, (chosen, inverse)
+    used = weights.reshape(-1, blocks * p).any(axis=1) | (price[::blocks] == 0)
+    design.keep(used)
+    place = np.cumsum(np.repeat(used, blocks)) - 1
+    renumbered = [(place[solved[i][0]], solved[i][1]) for i in range(p)]
+    return Selection(weights.reshape(-1, blocks, p)[used], renumbered)
+
+
+def expected_gram(features: Floats, second: Floats) -> Floats:
+    """Σ φφᵀ ⊗ second, plus the ridge."""
+    size, blocks = features.shape[1], second.shape[1]
+    gram = np.empty((size, blocks, size, blocks))
+    for i in range(blocks):
+        scaled = features * np.sqrt(second[:, i, i, None])
+        gram[:, i, :, i] = scaled.T @ scaled
+        for j in range(i):
+            gram[:, i, :, j] = gram[:, j, :, i] = (features * second[:, i, j, None]).T @ features
+    return gram.reshape(size * blocks, -1) + RIDGE * np.eye(size * blocks)

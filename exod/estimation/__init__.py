@@ -1,0 +1,1 @@
+"""The filter that estimates the hidden values, and the verdict on drift."""

@@ -1,0 +1,1 @@
+"""Stage 1: Li et al.'s Π, P and α̃."""

@@ -1,0 +1,113 @@
+"""Stage 2 online: given the model, each sample measures the hidden values linearly."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from exod.dynamics.kalman import condense
+from exod.dynamics.ma1 import ma1_step
+from exod.dynamics.model import TAILS, PlantModel, Workspace, multiply
+from exod.estimation import bank as banks
+from exod.estimation.bank import Bank
+from exod.estimation.estimates import BLIND_ERROR, ERROR, MEAN, STD
+from exod.numeric.arrays import Floats
+from exod.numeric.compile import kernel, lean_kernel
+from exod.numeric.scales import LIMIT, scaled
+
+# Model error persists from step to step, so it misleads more than its variance suggests.
+LEVERAGE_COST = 4.0
+# The filter takes its process noise for known, which makes it somewhat too sure.
+VARIANCE_INFLATION = 1.3
+
+
+class Measurement(NamedTuple):
+    """One sample, as the filter sees it."""
+
+    white: Floats  # (2 + k, p): the residual under W₀, then the other effects, all whitened
+    error: Floats  # (p,): what the forecast of the hidden values leaves of that residual
+    evidence: Floats  # (k, k + 1), weighted
+    ahead: Bank  # the bank before the sample
+
+
+@kernel
+def new_measurement(model: PlantModel) -> Measurement:
+    blocks, p = model.weights.shape[:2]
+    evidence, ahead = np.empty((blocks - 2, blocks - 1)), banks.new_bank()
+    return Measurement(np.empty((blocks, p)), np.empty(p), evidence, ahead)
+
+
+@lean_kernel
+def to_residual(model: PlantModel, obs: Floats, next_obs: Floats, usual_change: Floats) -> None:
+    for i in range(len(obs)):
+        change = scaled(model.change_scales, i, next_obs[i] - obs[i], LIMIT)
+        usual_change[i] = change - usual_change[i]
+
+
+@lean_kernel
+def undo_ma1(model: PlantModel, effects: Floats, outputs: Floats, variances: Floats) -> None:
+    """Whiten each row of `effects` in time. `outputs` and `variances` hold the last result."""
+    for i in range(effects.shape[1]):
+        carry, variances[i] = ma1_step(model.ma1_coefficients[i], variances[i])
+        gain = 1.0 / math.sqrt(variances[i])
+        for block in range(len(effects)):
+            value = min(max(effects[block, i], -LIMIT), LIMIT) + carry * outputs[block, i]
+            outputs[block, i] = effects[block, i] = gain * value
+
+
+@lean_kernel
+def squared_error(white: Floats, levels: Floats, error: Floats) -> float:
+    total = 0.0
+    for i in range(white.shape[1]):
+        error[i] = white[0, i]
+        for j in range(len(white) - 2):
+            error[i] -= levels[j] * white[1 + j, i]
+        total += error[i] ** 2
+    return total
+
+
+@lean_kernel
+def forecast(
+    model: PlantModel,
+    space: Workspace,
+    bank: Bank,
+    usual: Floats,
+    measurement: Measurement,
+    out: Floats,
+) -> float:
+    """Look ahead, and fill in the errors. Return how much less the error is than at `usual`."""
+    white, k, p = measurement.white, len(measurement.evidence), len(measurement.error)
+    for block in range(2 + k):
+        multiply(model.whitener, space.effects[block], white[block])
+    for i in range(p):
+        out[BLIND_ERROR] = min(out[BLIND_ERROR] + (white[0, i] - white[-1, i]) ** 2 / p, LIMIT)
+    if k:
+        banks.look_ahead(bank, k, model.process, measurement.ahead)
+    for j in range(k):
+        out[MEAN + j] = banks.level(measurement.ahead, j)[0]
+    at_usual = squared_error(white, usual, measurement.error)
+    squares = squared_error(white, out[MEAN:], measurement.error)
+    out[ERROR] = min(squares / p, LIMIT)
+    return (at_usual - squares) * (TAILS + p) / (TAILS + min(squares, at_usual)) / model.spread
+
+
+@lean_kernel
+def measure(
+    model: PlantModel, leverage: float, bank: Bank, measurement: Measurement, out: Floats
+) -> float:
+    """Update `bank`, and write the estimate. Return the sample's weight, its leverage aside."""
+    evidence, k, p = measurement.evidence, len(measurement.evidence), len(measurement.error)
+    # What no hidden value explains tells how noisy this sample is.
+    tails = TAILS + max(p - k, 0)
+    noise = (TAILS + condense(measurement.white, k, evidence)) / tails
+    if not k:
+        return 1.0 / noise
+    variance = model.spread * noise * (1.0 + LEVERAGE_COST * leverage)
+    weight = banks.correct(measurement.ahead, evidence, variance, tails, bank)
+    for j in range(k):
+        mean, own = banks.level(bank, j)
+        out[MEAN + j] = min(max(mean, -LIMIT), LIMIT)
+        out[STD + j] = math.sqrt(VARIANCE_INFLATION * own + model.model_error_variance)
+        for column in range(k + 1):
+            evidence[j, column] *= math.sqrt(weight / variance)
+    return weight / noise

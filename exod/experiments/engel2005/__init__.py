@@ -1,0 +1,1 @@
+"""The experiments of Engel et al. 2005."""

@@ -1,0 +1,1 @@
+"""The experiments of Li et al. 2018."""

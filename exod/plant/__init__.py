@@ -1,0 +1,1 @@
+"""What a plant is, and which values it may send."""

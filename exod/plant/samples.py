@@ -1,0 +1,141 @@
+"""Resets and steps, from Python values to rows of numbers.
+
+A row is [stream, kind, reward, obs, action, next_obs]. Types, lengths and numbers are checked here.
+What depends on a stream's past is left to the Controller.
+"""
+
+import struct
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from exod.errors import InputError
+from exod.numeric.arrays import Floats
+from exod.numeric.compile import lean_kernel
+from exod.plant.transitions import REWARDED, TERMINATED, TRUNCATED
+from exod.plant.values import MAX_MAGNITUDE, flag, number, vector
+
+STREAM, KIND, REWARD, OBS = range(4)
+
+# Bits of KIND, beside TERMINATED, TRUNCATED and REWARDED.
+RESET = 256
+HAS_OBS = 512
+HAS_ACTION = 1024
+
+FLAG_VALUES = {None: 0, False: 0, True: 1}
+
+
+class Sample(NamedTuple):
+    """One reset or step of one stream. A reset's observation goes in `next_obs`."""
+
+    stream: int
+    next_obs: Any
+    reward: Any = None
+    terminated: Any = False
+    truncated: Any = False
+    obs: Any = None
+    action: Any = None
+    allowed: Any = None
+    is_reset: bool = False
+
+
+class RowFormat:
+    def __init__(self, obs_dim: int, action_dim: int) -> None:
+        self.obs_dim, self.action_dim = obs_dim, action_dim
+        self.width = OBS + 2 * obs_dim + action_dim
+        self._pack = struct.Struct(f"{self.width}d").pack
+        self._no_obs, self._no_action = [0.0] * obs_dim, [0.0] * action_dim
+
+    def pack(self, sample: tuple[Any, ...]) -> bytes:
+        """The row for a tuple with the fields of a Sample."""
+        try:
+            return self._pack_plain(sample)
+        except (struct.error, TypeError, KeyError, OverflowError):
+            return self._pack_plain(self.checked(Sample(*sample)))
+
+    def _pack_plain(self, sample: tuple[Any, ...]) -> bytes:
+        """The quick way, for the usual forms. `struct` refuses whatever is not a number."""
+        stream, next_obs, reward, terminated, truncated, obs, action, _, is_reset = sample
+        kind = TERMINATED * FLAG_VALUES[terminated] + TRUNCATED * FLAG_VALUES[truncated]
+        kind += RESET * is_reset
+        if reward is None:
+            reward = 0.0
+        else:
+            kind += REWARDED
+        if obs is None:
+            obs = self._no_obs
+        else:
+            kind += HAS_OBS
+            obs = listed(obs, self.obs_dim)
+        if action is None:
+            action = self._no_action
+        else:
+            kind += HAS_ACTION
+            action = listed(action, self.action_dim)
+        return self._pack(stream, kind, reward, *obs, *action, *listed(next_obs, self.obs_dim))
+
+    def checked(self, sample: Sample) -> Sample:
+        """`sample` in the usual forms, or an error that names the field at fault."""
+        obs, action, reward = sample.obs, sample.action, sample.reward
+        return sample._replace(
+            stream=int(number("stream", sample.stream)),
+            next_obs=vector(
+                "obs" if sample.is_reset else "next_obs", sample.next_obs, self.obs_dim
+            ),
+            reward=None if reward is None else number("reward", reward),
+            terminated=flag("terminated", sample.terminated),
+            truncated=flag("truncated", sample.truncated),
+            obs=None if obs is None else vector("obs", obs, self.obs_dim),
+            action=None if action is None else vector("action", action, self.action_dim),
+        )
+
+    def unpack(self, row: Floats) -> Sample:
+        """The numbers in a row, as a sample, for naming a fault."""
+        obs, action, next_obs = np.split(row[OBS:], [self.obs_dim, -self.obs_dim])
+        is_reset = bool(int(row[KIND]) & RESET)
+        return Sample(0, next_obs, row[REWARD], 0, 0, obs, action, None, is_reset)
+
+    def rows(self, count: int, columns: Sample) -> Floats:
+        """`count` steps, from a Sample whose fields are arrays with a row for each."""
+        kind = np.full((count, 1), HAS_OBS + HAS_ACTION + REWARDED * (columns.reward is not None))
+        kind += TERMINATED * (column("terminated", columns.terminated, count, 1) != 0)
+        kind += TRUNCATED * (column("truncated", columns.truncated, count, 1) != 0)
+        parts = [
+            column("streams", columns.stream, count, 1),
+            kind,
+            column("reward", columns.reward, count, 1),
+            column("obs", columns.obs, count, self.obs_dim),
+            column("action", columns.action, count, self.action_dim),
+            column("next_obs", columns.next_obs, count, self.obs_dim),
+        ]
+        return np.concatenate(parts, axis=1, out=np.empty((count, self.width)))
+
+
+def listed(value: Any, length: int) -> list[Any]:
+    if type(value) is not list:
+        value = value.tolist() if type(value) is np.ndarray and value.ndim == 1 else [value]
+    if len(value) != length:
+        raise TypeError
+    return value
+
+
+def column(name: str, values: ArrayLike | None, count: int, width: int) -> Floats:
+    if values is None:
+        return np.zeros((count, width))
+    try:
+        array = np.asarray(values).astype(np.float64, casting="same_kind", copy=False)
+    except (TypeError, ValueError):
+        raise InputError(f"{name}: expected an array of numbers") from None
+    if array.shape != (count, width) and (array.shape, width) != ((count,), 1):
+        raise InputError(f"{name}: expected the shape {(count, width)}, got {array.shape}")
+    return array.reshape(count, width)
+
+
+@lean_kernel
+def within_limit(row: Floats) -> bool:
+    """`RowFormat.checked` names the number that is not."""
+    within = True
+    for value in row:
+        within &= abs(value) <= MAX_MAGNITUDE
+    return within

@@ -1,0 +1,1 @@
+"""Policies and value estimates, learned on the augmented state."""

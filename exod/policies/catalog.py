@@ -1,0 +1,30 @@
+"""Chooses the policy and the critic that the settings name."""
+
+from exod.config import Settings
+from exod.errors import InputError
+from exod.policies.gp.evaluator import Evaluator
+from exod.policies.gp.sarsa import GPSarsa
+from exod.policies.policy import Critic, Policy, Task
+from exod.policies.qnet.qlearner import QLearner
+from exod.policies.uniform import Uniform
+
+
+def build_policy(task: Task, settings: Settings, seed: int) -> Policy:
+    continuous = task.plant.actions.kind != "listed"
+    if continuous and settings.max_action_change is not None:
+        raise InputError("setting 'max_action_change': needs listed actions or a grid")
+    if settings.learner == "none":
+        return Uniform(task, settings, seed)
+    if settings.learner == "gpsarsa":
+        return GPSarsa(task, settings, seed)
+    if continuous:
+        raise InputError(
+            'actions: continuous actions need the setting learner = "gpsarsa"; '
+            "or list the actions, or give a grid with levels"
+        )
+    return QLearner(task, settings, seed)
+
+
+def build_critic(task: Task, settings: Settings, seed: int) -> Critic | None:
+    """Built with every model, and used once a stream is in observe mode."""
+    return None if settings.learner == "none" else Evaluator(task, settings, seed)

@@ -1,0 +1,1 @@
+"""GPSARSA and GPTD as a policy and a critic that can run for ever."""

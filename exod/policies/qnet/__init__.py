@@ -1,0 +1,1 @@
+"""The Q-network, and planning in a learned model."""

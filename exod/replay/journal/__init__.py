@@ -1,0 +1,1 @@
+"""The daemon's own logs, as traces and as exported tables."""

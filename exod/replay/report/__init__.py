@@ -1,0 +1,1 @@
+"""What a replay found, in numbers, words and charts."""

@@ -1,1 +1,0 @@
-"""Estimation of the hidden variable from transitions."""
