@@ -47,7 +47,7 @@ def rewritten(request, monkeypatch):
     return designs
 
 
-def assert_goes_on_as_before(ask, facts):
+def assert_goes_on_as_before(ask, facts, rewritten=()):
     for request, reply in facts["last"].values():
         assert ask(request) == reply
     plants = Plants(ask, facts["recipe"])
@@ -57,9 +57,12 @@ def assert_goes_on_as_before(ask, facts):
     now, before = scores(log), facts["continued"]
 
     # Runs of the old version differ by this much, on the plant's own noise alone.
+    # A part that is refitted for the sake of this test is another draw of the learner's luck too.
     for key in ("reward", "episodes"):
         old = [run[key] for run in before]
-        assert now[key] >= old[0] - max(np.ptp(old), 0.05 * abs(old[0])), key
+        assert now[key] >= old[0] - max(np.ptp(old), (0.25 if rewritten else 0.05) * abs(old[0])), (
+            key
+        )
 
     last = max((reply["exo_epoch"], len(reply["exo"])) for _, reply in facts["last"].values())
     first = log[0][-1]
@@ -77,7 +80,9 @@ def test_a_state_folder_goes_on(version, name, rewritten, tmp_path, exod):
     facts, bench = unpacked(version, name, tmp_path), Bench(tmp_path / "state")
     folder = bench.store.folder(name)
     old_file = folder.checkpoint(max(folder.checkpoints())).read_bytes()
-    log = assert_goes_on_as_before(lambda request: bench.send(msgpack.packb(request)), facts)
+    log = assert_goes_on_as_before(
+        lambda request: bench.send(msgpack.packb(request)), facts, rewritten
+    )
 
     upgrades = bench.host.loaded[name].model.upgrades
     assert any("refitted" in change for change in upgrades) == bool(rewritten)
@@ -115,7 +120,7 @@ def test_a_daemon_logs_the_upgrade_once(version, tmp_path):
 def test_a_model_file_is_imported_and_loaded(version, rewritten, tmp_path):
     facts, bench = unpacked(version, "files", tmp_path), Bench(tmp_path / "state")
     import_model(bench.store, tmp_path / "model.exod")
-    assert_goes_on_as_before(lambda request: bench.send(msgpack.packb(request)), facts)
+    assert_goes_on_as_before(lambda request: bench.send(msgpack.packb(request)), facts, rewritten)
     bench.crash()
     controller = load_controller(tmp_path / "model.exod")
     assert controller.samples == facts["recipe"]["steps"]

@@ -32,7 +32,6 @@ ENDINGS_SHARE = 0.15  # of updates, once the memory has begun to forget
 REFOCUS_EVERY = 50
 # Another policy's samples do not test this network's errors as its own would, so they count less.
 RELEARNING_PASSES, MOST_RELEARNED = 2, 60_000
-SETTLING = 500
 
 
 class QLearner(Policy):
@@ -112,8 +111,7 @@ class QLearner(Policy):
             self._take_in(so_far, fresh)
         if len(memory) >= FIRST_UPDATE:
             end = min(RELEARNING_PASSES * self.samples, MOST_RELEARNED)
-            ages = range(FIRST_UPDATE, end, FULL_BATCH)
-            for age in (*ages, *np.geomspace(end, MOST_RELEARNED, SETTLING).astype(int).tolist()):
+            for age in range(FIRST_UPDATE, end, FULL_BATCH):
                 self._train(memory, FULL_BATCH, age)
             self._set_epsilon()
 
