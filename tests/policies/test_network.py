@@ -1,10 +1,19 @@
 import numpy as np
 import pytest
+from scipy.optimize import approx_fprime
 
 from exod.numeric import network as mlp
 from exod.numeric.scales import Scales, copied
 from exod.policies.qnet.head import OWN_WEIGHT, new_head, output_count
-from exod.policies.qnet.q_function import FAQL, PLAIN, RUQL, RUQL_STEP, score_all, update_weight
+from exod.policies.qnet.q_function import (
+    FAQL,
+    PLAIN,
+    RUQL,
+    RUQL_STEP,
+    add_imitation,
+    score_all,
+    update_weight,
+)
 from exod.policies.qnet.scales import rescale_inputs, scale_state
 
 
@@ -131,3 +140,16 @@ def test_faql_evens_out_how_often_actions_are_updated():
     chances = [0.1, 0.3, 0.6]
     assert [p * update_weight(FAQL, 0.1, p) for p in chances] == pytest.approx([0.1] * 3)
     assert update_weight(FAQL, 0.1, 0.01) == update_weight(PLAIN, 0.1, 0.5) == 1
+
+
+def test_imitation_is_the_gradient_of_the_gap_to_the_best_action():
+    rng = np.random.default_rng(0)
+    head = new_head(rng.normal(size=(9, 1)))
+    to_scores = np.vstack([head.shared, OWN_WEIGHT * np.eye(9)])
+    outputs, gradient = rng.normal(size=len(to_scores)), np.zeros(len(to_scores), np.float32)
+    taken = int((outputs @ to_scores).argmin())
+    add_imitation(gradient, np.float32(outputs @ to_scores), head, taken, 2.0)
+    expected = approx_fprime(
+        outputs, lambda x: 2 * ((x @ to_scores).max() - (x @ to_scores)[taken])
+    )
+    np.testing.assert_allclose(gradient, expected, atol=1e-4)

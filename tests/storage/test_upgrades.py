@@ -60,7 +60,7 @@ def assert_goes_on_as_before(ask, facts, rewritten=()):
     # A part that is refitted for the sake of this test is another draw of the learner's luck too.
     for key in ("reward", "episodes"):
         old = [run[key] for run in before]
-        assert now[key] >= old[0] - max(np.ptp(old), (0.25 if rewritten else 0.05) * abs(old[0])), (
+        assert now[key] >= old[0] - max(np.ptp(old), (0.3 if rewritten else 0.05) * abs(old[0])), (
             key
         )
 

@@ -8,7 +8,7 @@ from exod.numeric.arrays import Bools, Floats, Ints, Records, Singles
 from exod.numeric.compile import kernel, lean_kernel, pinned
 from exod.numeric.network import Layers, Network, Pass, adam, backward, forward, layers, new_pass
 from exod.numeric.random import Generator, below
-from exod.plant.transitions import TERMINATED
+from exod.plant.transitions import EXPLORED, OBSERVED, TERMINATED
 from exod.policies.choice import best_allowed, choose
 from exod.policies.memory import MemoryRows
 from exod.policies.policy import Choices
@@ -45,6 +45,7 @@ class UpdateSettings(NamedTuple):
     any_action_chance: float  # like NEIGHBOUR_CHANCE, but to any action
     rule: int
     beta: float
+    imitation: float  # the weight of `add_imitation`
 
 
 class SampleRange(NamedTuple):
@@ -165,6 +166,18 @@ def set_gradients(
         outputs[row, functions + action] = derivative * OWN_WEIGHT
 
 
+@kernel
+def add_imitation(
+    gradient: Singles, scores: Singles, head: Head, taken: int, weight: float
+) -> None:
+    """Add the gradient of max Q − Q(taken): Hester et al. 2018's loss, with no margin."""
+    best, shared = int(scores.argmax()), head.shared
+    for function in range(len(shared)):
+        gradient[function] += weight * (shared[function, best] - shared[function, taken])
+    gradient[len(shared) + best] += weight * OWN_WEIGHT
+    gradient[len(shared) + taken] -= weight * OWN_WEIGHT
+
+
 @pinned
 @kernel
 def improve(
@@ -203,8 +216,15 @@ def improve(
                 next_values[row] = next_state_value(
                     scores[row], allowed[row], head.neighbours, update.any_action_chance
                 )
-        forward(online, now)
+        if update.imitation:
+            score_all(online, head, now, scores)
+        else:
+            forward(online, now)
         set_gradients(now.outputs, head, facts, next_values, reward, update)
+        for row in range(split if update.imitation else batch, batch):
+            if not facts[row].flags & (EXPLORED | OBSERVED):
+                taken = facts[row].action_index
+                add_imitation(now.outputs[row], scores[row], head, taken, update.imitation / batch)
         backward(online, now, layers(gradient, sizes))
         adam(network, gradient, update.rate, 0.0, LAG)
 

@@ -30,8 +30,9 @@ SIMULATED_SHARE = 0.75
 EXPLORING_SAMPLES = {True: 30, False: 300}
 ENDINGS_SHARE = 0.15  # of updates, once the memory has begun to forget
 REFOCUS_EVERY = 50
-# Another policy's samples do not test this network's errors as its own would, so they count less.
-RELEARNING_PASSES, MOST_RELEARNED = 2, 60_000
+MOST_RELEARNED = 60_000  # samples' worth of updates
+# Old samples cannot correct a new network's errors, so it leans towards the old one's choices.
+IMITATION = 0.003
 
 
 class QLearner(Policy):
@@ -110,9 +111,8 @@ class QLearner(Policy):
         for so_far, fresh in memory.arrivals(FULL_BATCH):
             self._take_in(so_far, fresh)
         if len(memory) >= FIRST_UPDATE:
-            end = min(RELEARNING_PASSES * self.samples, MOST_RELEARNED)
-            for age in range(FIRST_UPDATE, end, FULL_BATCH):
-                self._train(memory, FULL_BATCH, age)
+            for age in range(FIRST_UPDATE, min(self.samples, MOST_RELEARNED), FULL_BATCH):
+                self._train(memory, FULL_BATCH, age, IMITATION)
             self._set_epsilon()
 
     def _take_in(self, memory: ReplayMemory, fresh: int) -> bool:
@@ -122,7 +122,7 @@ class QLearner(Policy):
             self._follow_memory(memory, before)
         return enough
 
-    def _train(self, memory: ReplayMemory, fresh: int, age: int) -> None:
+    def _train(self, memory: ReplayMemory, fresh: int, age: int, imitation: float = 0.0) -> None:
         """The updates that `fresh` samples earn a network which has learned from `age`."""
         annealing = min(1.0, EARLY_SAMPLES / age)
         each = self.settings.updates or max(1.0, EARLY_UPDATES * annealing)
@@ -138,9 +138,11 @@ class QLearner(Policy):
         if whole := int(self.updates_owed):
             self.updates_owed -= whole
             simulated = source(self.planner.simulated)
-            improve(self.q, real, simulated, self._update_settings(whole, rate_factor))
+            improve(self.q, real, simulated, self._update_settings(whole, rate_factor, imitation))
 
-    def _update_settings(self, updates: int, rate_factor: float) -> UpdateSettings:
+    def _update_settings(
+        self, updates: int, rate_factor: float, imitation: float
+    ) -> UpdateSettings:
         settings = self.settings
         share = SIMULATED_SHARE if self.planner.usable and len(self.planner.simulated) else 0.0
         return UpdateSettings(
@@ -152,6 +154,7 @@ class QLearner(Policy):
             ANY_ACTION_CHANCE * rate_factor**0.75,
             RULES[settings.update_rule],
             settings.faql_beta,
+            imitation,
         )
 
     def _follow_memory(self, memory: ReplayMemory, before: int) -> None:
