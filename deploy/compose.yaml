@@ -66,6 +66,8 @@ services:
       GF_SECURITY_ADMIN_PASSWORD__FILE: /keys/grafana/password
       GF_SECURITY_SECRET_KEY__FILE: /keys/grafana/secret-key
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/exod-overview.json
+      # It would remove its Prometheus plugin to update it, and the root is read-only.
+      GF_PLUGINS_PREINSTALL_AUTO_UPDATE: "false"
       GF_ANALYTICS_REPORTING_ENABLED: "false"
       GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
       GF_ANALYTICS_CHECK_FOR_PLUGIN_UPDATES: "false"

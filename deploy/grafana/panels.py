@@ -21,7 +21,7 @@ def board(uid: str, title: str) -> dashboard.Dashboard:
         .time("now-15m", "now")
         .refresh("5s")
         .tooltip(model.DashboardCursorSync.CROSSHAIR)
-        .link(pages.keep_time(True))
+        .link(pages.keep_time(True).include_vars(True))
         .with_variable(source)
     )
 

@@ -1,8 +1,15 @@
 groups:
   - name: exod
     rules:
+      # Service discovery drops a daemon that is gone, so they are counted too: against the number
+      # of shards or, where there are none, against the usual number of the last hour.
       - alert: ExodDown
-        expr: up{job="exod"} == 0 or absent(up{job="exod"})
+        expr: |
+          up{job="exod"} == 0
+            or absent(up{job="exod"})
+            or count by (job) (up{job="exod"}) < (
+              max by (job) (exod_shards > 1)
+                or floor(quantile_over_time(0.9, count by (job) (up{job="exod"})[1h:1m])))
         for: 1m
         labels: {severity: critical}
         annotations:
@@ -10,7 +17,8 @@ groups:
           action: Read the end of its log and start it again. Clients resume where they stopped.
 
       # The silence at the last scrape that listed the stream. So the alert outlasts the unloading
-      # of an idle stream, and a stream that was closed never raises it.
+      # of an idle stream, and a stream that was closed never raises it. A daemon that has restarted
+      # still lists the streams that were open.
       - alert: ExodStreamSilent
         expr: |
           max_over_time(timestamp(exod_stream_last_seen_timestamp_seconds)[6h:1m])

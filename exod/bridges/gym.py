@@ -1,16 +1,21 @@
 """Makes Gymnasium environments that drift: one as a plant of exod's own kind, or a vector."""
 
+import reprlib
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import gymnasium
+import numpy as np
 from gymnasium.vector import SyncVectorEnv
+from gymnasium.wrappers import TransformReward
 
 from exod.bridges.drift import Drift, Drifting
 from exod.bridges.grid import action_grid
 from exod.bridges.spaces import action_axes, native_action, observation_size, observation_vector
 from exod.errors import InputError
+from exod.plant.values import number
 from exod_sims.plant import Info, Plant, Vector
 
 
@@ -51,7 +56,7 @@ class GymPlant(Plant):
         native = native_action(self.env.action_space, action)
         self.observation, reward, terminated, truncated, _ = self.env.step(native)
         self.truncated = bool(truncated)
-        return float(reward), bool(terminated)
+        return numeric_reward(reward), bool(terminated)
 
     def observe(self) -> Vector:
         return observation_vector(self.env.observation_space, self.observation)
@@ -65,7 +70,23 @@ def make_vector(
 ) -> SyncVectorEnv:
     """The environments are spread evenly round the drift, so that each has its own value."""
     drifts = [drift and replace(drift, shift=index / count) for index in range(count)]
-    return SyncVectorEnv([partial(make, env_id, own, options) for own in drifts])
+    return SyncVectorEnv([partial(make_checked, env_id, own, options) for own in drifts])
+
+
+def make_checked(
+    env_id: str, drift: Drift | None, options: dict[str, Any]
+) -> gymnasium.Env[Any, Any]:
+    """A vector puts each reward into an array, and would fail there with no word of why."""
+    return TransformReward(make(env_id, drift, options), numeric_reward)
+
+
+def numeric_reward(reward: Any) -> float:
+    if isinstance(reward, Mapping) or np.size(reward) != 1:
+        raise InputError(
+            f"the environment's reward is {reprlib.repr(reward)}, and exod needs one number; "
+            "combine its parts with gymnasium.wrappers.TransformReward"
+        )
+    return number("the environment's reward", np.ravel(reward)[0])
 
 
 def make(

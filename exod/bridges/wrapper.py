@@ -7,6 +7,7 @@ from typing import Any, SupportsFloat
 import gymnasium
 import numpy as np
 from gymnasium import spaces
+from gymnasium.envs.registration import EnvSpec
 from numpy.typing import NDArray
 
 from exod.bridges.spaces import action_axes, action_vector, observation_size, observation_vector
@@ -16,6 +17,13 @@ from exod.dynamics.model import MAX_HIDDEN
 from exod.errors import InputError
 
 Observation = NDArray[np.float32]
+
+
+class SharedArguments(dict[str, Any]):
+    """Gymnasium copies a spec deeply at each wrapper, which would part it from its controller."""
+
+    def __deepcopy__(self, memo: Any) -> "SharedArguments":
+        return SharedArguments(self)
 
 
 class WithEstimate(
@@ -42,10 +50,19 @@ class WithEstimate(
         super().__init__(env)
         if not 1 <= size <= MAX_HIDDEN:
             raise InputError(f"size: expected 1 to {MAX_HIDDEN} hidden values, got {size}")
+        self.shares_controller = controller is not None
         self.controller = controller or tracking_controller(env, seed, settings)
         self.stream = self.controller.add_stream("observe")
         self.observation_space = widened(env.observation_space, size)
         self.size = size
+
+    @property
+    def spec(self) -> EnvSpec | None:  # type: ignore[override]
+        spec = super().spec
+        if spec and self.shares_controller:
+            own = spec.additional_wrappers[-1]
+            own.kwargs = SharedArguments(own.kwargs or {}, controller=self.controller)
+        return spec
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

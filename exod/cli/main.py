@@ -1,6 +1,7 @@
 """Entry point: finds the commands, and turns errors into one line and an exit code."""
 
 import io
+import logging
 import os
 import pkgutil
 import sys
@@ -35,6 +36,8 @@ def main() -> int:
     # Our matrices are small, and a thread pool would make sums depend on the machine's size.
     for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ[variable] = "1"
+    # Commands report in their own ways what the library logs.
+    logging.getLogger("exod").addHandler(logging.NullHandler())
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

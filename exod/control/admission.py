@@ -110,8 +110,11 @@ def admit(
         copy(row[OBS + obs_dim : -obs_dim] if kind & HAS_ACTION else chosen, action)
         copy(row[-obs_dim:], out.next_obs[index])
         flags = kind & (TERMINATED | TRUNCATED | REWARDED | RESET)
-        if facts.in_episode and not kind & RESET and same_as_float32(obs, last_obs):
-            flags |= FOLLOWS
+        if facts.in_episode and not kind & RESET:
+            if same_as_float32(obs, last_obs):
+                flags |= FOLLOWS
+            else:
+                facts.breaks += 1
         if facts.observes:
             flags |= OBSERVED
         elif all_random or (streams.choice[stream].at_random and same_as_float32(action, chosen)):

@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from exod.control.admission import nearest, same_as_float32
+from exod.control.limits import limit_listed
 from exod.control.streams import StreamRows
 from exod.estimation.estimates import BLIND_ERROR, ERROR, ESTIMATE_WIDTH, MEAN, STD
-from exod.numeric.arrays import Bools, Floats, Ints, Records
-from exod.numeric.compile import kernel, lean_kernel, pinned
+from exod.numeric.arrays import Floats, Ints, Records
+from exod.numeric.compile import lean_kernel, pinned
 from exod.plant.samples import RESET, REWARD
 from exod.plant.transitions import EXPLORED, FOLLOWS, OBSERVED, REWARDED, Transitions
 from exod.policies.memory import MemoryRows
@@ -40,22 +41,6 @@ def start_run(rows: Floats, task: Task) -> Run:
         Situations(stream, np.empty((count, task.state_dim)), allowed),
         Choices(np.empty(count, CHOICE), np.empty((count, dim))),
     )
-
-
-@kernel
-def limit_change(allowed: Bools, listed: Floats, last: Floats, limit: float) -> None:
-    """Keep the allowed actions within `limit` of `last`, or else the nearest ones allowed."""
-    changes = np.zeros(len(listed))
-    least = np.inf
-    for index in range(len(listed)):
-        for part in range(len(last)):
-            changes[index] = max(changes[index], abs(listed[index, part] - last[part]))
-        if allowed[index]:
-            least = min(least, changes[index])
-    # A grid's spacing is seldom exact.
-    reach = max(limit * (1.0 + 1e-6), least)
-    for index in range(len(listed)):
-        allowed[index] &= changes[index] <= reach
 
 
 @lean_kernel
@@ -129,7 +114,7 @@ def augment(
             copy(estimate, streams.estimate[stream])
             tally(facts, run.rows[index, REWARD], flags, estimate)
         if max_change > 0 and facts.steps:
-            limit_change(run.situations.allowed[index], listed, streams.taken[stream], max_change)
+            limit_listed(run.situations.allowed[index], listed, streams.taken[stream], max_change)
         if flags & REWARDED and not flags & RESET and len(memory.state):
             remember(run, index, streams, listed, memory, number)
             facts.last_sample = number

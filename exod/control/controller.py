@@ -7,7 +7,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor, Future
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,6 +18,7 @@ from exod.control.admission import admit, first_fault, refusal
 from exod.control.augment import Run, augment, keep_choices, start_run
 from exod.control.core import Core
 from exod.control.decisions import ENDED, Decision, Decisions, StreamSummary
+from exod.control.limits import limit_continuous, require_reachable
 from exod.control.parts import Parts
 from exod.control.relabel import MAX_RELABELLED, relabel
 from exod.control.stored import resume, stored_state
@@ -56,14 +57,32 @@ class Controller:
         self.settings, self.seed, self._executor = settings, int(seed), executor
         self.plant = plant = PlantDescription.of(obs_dim, actions)
         self.obs_dim, self.actions = plant.obs_dim, plant.actions
+        require_reachable(plant.actions, settings.max_action_change)
         self._adopt(*self._untrained())
         self._learns = settings.learner != "none"
-        self._max_change = settings.max_action_change or 0.0
         self._format = RowFormat(plant.obs_dim, plant.action_dim)
         self._single = start_run(np.zeros((1, self._format.width)), self.task)
         self._single_bytes = self._single.rows.data.cast("B")
         if mode is not None:
             self.add_stream(mode)
+
+    @classmethod
+    def as_stored(
+        cls, plant: Any, seed: int, settings: Mapping[str, Any], executor: Executor | None = None
+    ) -> Self:
+        """With no stream, and any `max_action_change` that an earlier version has accepted."""
+        unlimited = {**settings, "max_action_change": None}
+        controller = cls(**plant, seed=seed, settings=unlimited, mode=None, executor=executor)
+        controller.settings = override(Settings(), settings)
+        return controller
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy or a pickle decides as the original does, and makes its fits inline."""
+        arguments = self.plant.listing(), self.seed, vars(self.settings)
+        return type(self).as_stored, arguments, self.state()
+
+    def __setstate__(self, state: State) -> None:
+        self.restore(state)
 
     def _untrained(self) -> tuple[Core, Parts]:
         parts = Parts(self.plant, self.settings, self.seed, self._executor)
@@ -73,6 +92,7 @@ class Controller:
         self._core, self._parts, self._fresh = core, parts, 0
         self.streams, self.memory = core.streams, core.memory
         self.task, self.tracker, self.policy = parts.task, parts.tracker, parts.policy
+        self.failed_fits = parts.failed_fits
 
     def reset(self, obs: Any, *, allowed: Any = None, stream: int = 0) -> Decision:
         """Start an episode. The hidden variable keeps its own time, so the estimate carries on."""
@@ -182,16 +202,25 @@ class Controller:
             self.tracker.update(run.transitions, run.estimates)
             self._core.samples += len(run.rows)
             memory.make_room(len(run.rows))
-        kept = augment(run, streams, listed, self._max_change, memory.rows, memory.count)
+        max_change = self.settings.max_action_change or 0.0
+        kept = augment(run, streams, listed, max_change, memory.rows, memory.count)
         memory.advance(kept)
         self._fresh += kept
         self.policy.act(run.situations, run.choices)
+        if max_change and not len(listed):
+            self._limit_continuous(run, is_reset, max_change)
         if self._core.observed and (critic := self._parts.critic):
             watched, facts = run.transitions.flags & OBSERVED != 0, run.choices.facts
             values = np.empty((np.count_nonzero(watched), 2))
             critic.evaluate(run.situations.state[watched], values)
             facts["value"][watched], facts["value_std"][watched] = values.T
         keep_choices(run.choices, run.transitions.stream, streams.choice, streams.chosen)
+
+    def _limit_continuous(self, run: Run, is_reset: bool, max_change: float) -> None:
+        rows, stream, chosen = self.streams.rows, run.transitions.stream, run.choices.action
+        moved = rows.facts["steps"][stream] > 0
+        last = rows.taken[stream] if is_reset else run.transitions.action
+        chosen[moved] = limit_continuous(self.actions, chosen[moved], last[moved], max_change)
 
     def _refusal(self, row: Floats) -> InputError:
         return refusal(row, self.streams.rows, self.actions, self._format)
@@ -239,13 +268,13 @@ class Controller:
 
     @property
     def frozen(self) -> bool:
-        """A frozen model tracks and acts, but no longer learns."""
+        """A frozen model tracks and acts greedily. It neither learns nor explores."""
         return self._core.frozen
 
     @frozen.setter
     def frozen(self, frozen: bool) -> None:
         self.learn()
-        self._core.frozen = self.tracker.frozen = bool(frozen)
+        self._core.frozen = self.tracker.frozen = self.policy.greedy = bool(frozen)
 
     def add_stream(self, mode: Mode = "control") -> int:
         """One more plant of the same kind. It shares the model, and has its own estimate."""

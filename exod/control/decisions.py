@@ -56,6 +56,7 @@ class StreamSummary(NamedTuple):
     baseline_steps: int  # rewarded steps in observe mode, or at random among the first
     baseline_reward_sum: float
     exploration: float
+    breaks: int  # steps in mid-episode whose obs was not the last next_obs
 
 
 def decision(
@@ -121,4 +122,5 @@ def summary(streams: StreamTable, stream: int, exploration: float) -> StreamSumm
         baseline_steps=facts["baseline_steps"],
         baseline_reward_sum=facts["baseline_reward_sum"],
         exploration=exploration,
+        breaks=facts["breaks"],
     )

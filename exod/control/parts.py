@@ -4,6 +4,7 @@ from concurrent.futures import Executor
 
 from exod.config import Settings
 from exod.estimation.tracker import Tracker
+from exod.numeric.fits import Fits
 from exod.plant.description import PlantDescription
 from exod.policies.catalog import build_critic, build_policy
 from exod.policies.policy import Task, Trainable
@@ -14,9 +15,11 @@ class Parts:
     def __init__(
         self, plant: PlantDescription, settings: Settings, seed: int, executor: Executor | None
     ) -> None:
-        self.tracker = tracker = Tracker(plant.obs_dim, plant.action_dim, settings, seed, executor)
+        fits = Fits(executor)
+        self.failed_fits = fits.failed
+        self.tracker = tracker = Tracker(plant.obs_dim, plant.action_dim, settings, seed, fits)
         state_dim = state_width(plant.obs_dim, plant.action_dim, settings.history)
-        self.task = Task(plant, state_dim, lambda: tracker.model, executor)
+        self.task = Task(plant, state_dim, lambda: tracker.model, fits)
         self.policy = build_policy(self.task, settings, seed)
         self.critic = build_critic(self.task, settings, seed)
         self.kinds = {"tracker": settings.tracker, "policy": settings.learner, "critic": "gptd"}

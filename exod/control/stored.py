@@ -69,7 +69,7 @@ def resume(state: State, core: Core, parts: Parts) -> list[str]:
         else:
             refitted.append("tracker")
             refit_tracker(tracker, core, labelled, meaning)
-    tracker.frozen = core.frozen
+    tracker.frozen = parts.policy.greedy = core.frozen
 
     # A policy that learned on another scale of the estimate would misread this one.
     same_scale = not refitted or tracker.meaning().same_scale(meaning)

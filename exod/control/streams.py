@@ -21,6 +21,7 @@ STREAM_FACTS = record(
     in_episode=np.bool_,  # `obs` and the choice are waiting for a step
     last_sample=np.int64,  # in the memory, or -1
     steps=np.int64,
+    breaks=np.int64,  # steps in mid-episode whose obs was not the last next_obs
     rewarded_steps=np.int64,
     reward_sum=np.float64,
     last_reward=np.float64,
@@ -100,7 +101,8 @@ class StreamTable(Saved):
         rows = self.rows
         require_within(self.used, "used", max(self.open(), default=-1) + 1, len(rows.facts))
         require_within(rows.facts["last_sample"], "rows.facts.last_sample", -1)
-        require_counts(rows.facts[["steps", "rewarded_steps", "baseline_steps"]], "rows.facts")
+        counts = ["steps", "breaks", "rewarded_steps", "baseline_steps"]
+        require_counts(rows.facts[counts], "rows.facts")
         last_index = len(self.plant.actions) - 1
         require_within(rows.choice["index"][: self.used], "rows.choice.index", -1, last_index)
         require_within(rows.estimate[:, COUNT], "rows.estimate", 0, MAX_HIDDEN)

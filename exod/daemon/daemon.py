@@ -35,7 +35,8 @@ SWITCH_SECONDS = 0.0002
 
 def serve(settings: DaemonSettings, defaults: Settings, model_files: Mapping[str, Path]) -> None:
     """Run until SIGTERM or Ctrl-C. `model_files` start the models that do not exist yet."""
-    addresses, store, health = checked_addresses(settings), Store(settings.state), Health()
+    addresses, store = checked_addresses(settings), Store(settings.state)
+    health = Health(store)
     shard, shards = settings.shard_numbers()
     _stop_on_signals(health)
     with ExitStack() as stack:
@@ -51,6 +52,7 @@ def serve(settings: DaemonSettings, defaults: Settings, model_files: Mapping[str
                 _start_from(store, name, path)
         log("starting", state=store.root)
         load_kernels()
+        _allow_all_descriptors()
         service = Service(stack.enter_context(closing(Host(store, settings))), defaults)
         server = Server(service, router, publisher, health)
         if monitor:
@@ -71,6 +73,7 @@ def serve(settings: DaemonSettings, defaults: Settings, model_files: Mapping[str
         server.run()
         log("stopping")
         server.turn.acquire()  # no scrape may read what is being taken down
+        service.status.absent.note(service.status.watched(), stopping=True)
 
 
 def _listen(
@@ -115,6 +118,11 @@ def _tune_process() -> None:
     # A full collection would walk all of numba's objects, for 100 ms.
     gc.freeze()
     gc.set_threshold(50_000, 10, 100)
+
+
+def _allow_all_descriptors() -> None:
     with suppress(ValueError, OSError):
         _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+        # macOS reports no hard limit, and refuses a soft one above 10,240.
+        wanted = 10_240 if most == resource.RLIM_INFINITY else most
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, most))

@@ -124,7 +124,12 @@ class Decider:
             return
         started = perf_counter()
         try:
-            hosted.model.controller.learn()
+            controller = hosted.model.controller
+            controller.learn()
+            while controller.failed_fits:
+                self.tally.failed_fits += 1
+                failure = controller.failed_fits.popleft()
+                log("fit_failed", "error", model=hosted.model.name, **failure._asdict())
             hosted.unsaved_seconds += seconds + perf_counter() - started
             hosted.checkpoint_if_due(self.host.settings.checkpoint_every)
         except Exception as error:

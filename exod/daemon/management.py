@@ -7,10 +7,12 @@ from typing import Any
 from msgpack import packb
 
 from exod.config import Settings, override
+from exod.control.limits import require_reachable, unreachable
 from exod.daemon.hosting.host import Host
 from exod.daemon.hosting.hosted import Hosted
 from exod.daemon.log import log
 from exod.daemon.requests import checked_name
+from exod.errors import InputError
 from exod.plant.description import PlantDescription
 from exod.storage.model_file import StoredStream
 from exod.streams.model import ACTION_LIMITS, NamedModel, closed_reply
@@ -84,6 +86,9 @@ class Manager:
         if hosted and not hosted.limits_checked:
             self._impose_limits(hosted)
             hosted.limits_checked = True
+            controller = hosted.model.controller
+            if problem := unreachable(controller.actions, controller.settings.max_action_change):
+                log("action_held", "warning", model=model, detail=f"max_action_change: {problem}")
         return hosted
 
     def _impose_limits(self, hosted: Hosted) -> None:
@@ -112,10 +117,11 @@ class Manager:
 
     def _open_first(self, name: str, request: Message) -> Message:
         settings = override(self.defaults, request.get("settings", {}))
+        self.host.make_room()
         hosted = self.host.create(NamedModel.new(name, request, settings, self.host.fits))
         try:
             return self._apply(hosted, request)
-        except Refused:
+        except (Refused, InputError):
             self.host.delete(name)
             raise
 
@@ -142,6 +148,8 @@ class Manager:
                 hosted.amend_roster(request["stream"], present=True)
             reply = hosted.model.manage(request, now)
             hosted.record(now, packb(request), packb(reply))
+        except InputError:
+            raise
         except Exception as error:
             raise self.host.abandon(hosted, error) from None
         self.changed.add(hosted)
@@ -158,6 +166,8 @@ def _require_match(model: NamedModel, request: Message) -> None:
         for key in changes:
             if have[key] != wanted[key] and key not in ACTION_LIMITS:
                 raise _mismatch(model, f"settings.{key}", repr(have[key]), repr(wanted[key]))
+        if have["max_action_change"] != wanted["max_action_change"]:
+            require_reachable(controller.actions, wanted["max_action_change"])
 
 
 def _mismatch(model: NamedModel, key: str, expected: str, got: str) -> Refused:

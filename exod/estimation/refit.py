@@ -16,7 +16,7 @@ from exod.estimation.embedding.recursion import Embedder
 from exod.estimation.estimates import MEAN
 from exod.estimation.reservoir import FitSample
 from exod.numeric.arrays import Floats, contiguous
-from exod.numeric.blas import one_thread
+from exod.numeric.fits import require_finite
 from exod.numeric.scales import copied
 
 FIRST_MODEL_ERROR = 0.1**2
@@ -29,27 +29,7 @@ class Fitted(NamedTuple):
     labels: Floats
 
 
-def fit_sample(
-    sample: FitSample, old: PlantModel, settings: TrackingSettings, seed: int
-) -> Fitted | None:
-    """None if the arithmetic fails, which leaves the old model in place."""
-    with one_thread(), np.errstate(all="ignore"):
-        try:
-            fitted = fit_both_stages(sample, old, settings, seed)
-        except (np.linalg.LinAlgError, ArithmeticError):
-            return None
-    return fitted if finite((fitted.model, fitted.embedder)) else None
-
-
-def finite(value: object) -> bool:
-    if isinstance(value, tuple):
-        return all(finite(part) for part in value)
-    return bool(np.isfinite(np.asarray(value)).all())
-
-
-def fit_both_stages(
-    sample: FitSample, old: PlantModel, settings: TrackingSettings, seed: int
-) -> Fitted:
+def fit_sample(sample: FitSample, old: PlantModel, settings: TrackingSettings, seed: int) -> Fitted:
     units, inputs, data = in_own_units(sample.transitions, sample.starts)
     before = levels_under(old, sample)
     most = settings.max_hidden if settings.tracker == "filter" else 0
@@ -72,6 +52,7 @@ def fit_both_stages(
     else:
         errors = shrunk(fit.errors @ fit.noise.whitener)
         embedder = variants.residual_embedder(settings, inputs, errors, sample.starts, seed)
+    require_finite((model, embedder))
     return contiguous(Fitted(model if most else model._replace(published=1), embedder, labels))
 
 

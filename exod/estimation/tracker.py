@@ -4,8 +4,9 @@ Fits start and take effect at counts of samples, so no result depends on the clo
 executor or on how a run is cut into calls.
 """
 
-from concurrent.futures import Executor, Future
-from typing import Annotated, ClassVar
+from concurrent.futures import Future
+from functools import partial
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from exod.estimation.refit import Fitted, fit_sample
 from exod.estimation.reservoir import SLOTS, FitSample, empty_reservoir
 from exod.estimation.schedule import Schedule
 from exod.numeric.arrays import Floats, Records
+from exod.numeric.fits import Fit, Fits
 from exod.numeric.saved import (
     Saved,
     Sizes,
@@ -60,10 +62,10 @@ class Tracker(Saved):
         action_dim: int,
         settings: TrackingSettings,
         seed: int = 0,
-        executor: Executor | None = None,
+        fits: Fits | None = None,
     ) -> None:
         self.obs_dim, self.action_dim = obs_dim, action_dim
-        self.settings, self.seed, self.executor = settings, seed, executor
+        self.settings, self.seed, self._fits = settings, seed, fits or Fits()
         self.off, self.filtering = settings.tracker == "none", settings.tracker == "filter"
         self.model, self.embedder = models.blank_model(obs_dim, action_dim), blank_embedder()
         self.streams = new_beliefs(0, obs_dim, self.embedder)
@@ -72,7 +74,7 @@ class Tracker(Saved):
         self.counts[["learning", "filtering", "recording"]] = True, self.filtering, not self.off
         self.schedule = schedule.opening(self.counts[0], variant_of(settings).first_fit)
         self.pending = None
-        self.future: Future[Fitted | None] | None = None
+        self._fit: Fit[Fitted] | None = None
         self.repack()
 
     def repack(self) -> None:
@@ -125,12 +127,11 @@ class Tracker(Saved):
             else:
                 self.finish_fit()
 
-    def waiting(self, steps: int) -> Future[Fitted | None] | None:
+    def waiting(self, steps: int) -> Future[Any] | None:
         """The unfinished fit that so many more samples would block on."""
-        future = self.future
-        if future is None or self.count["seen"] + steps < self.count["due"] or future.done():
+        if self._fit is None or self.count["seen"] + steps < self.count["due"] or self.frozen:
             return None
-        return None if self.frozen else future
+        return self._fit.unfinished()
 
     def retrack(self, transitions: Transitions, smooth: bool = False) -> Floats:
         """The present model's estimates for any run, causal or in hindsight. Changes nothing."""
@@ -151,7 +152,8 @@ class Tracker(Saved):
     def fit_now(self) -> None:
         """Fit on what there is, at once: for a log that ends before or soon after the warm-up."""
         if self.count["recording"] and not self.frozen:
-            self.pending, self.future = self.sample(), None
+            self.pending = self.sample()
+            self.submit()
             self.finish_fit()
 
     def labelled_samples(self) -> LabelledSamples:
@@ -186,6 +188,7 @@ class Tracker(Saved):
         if last.fits:
             has_labels = bool(np.isfinite(samples.labels).any())
             self.pending = reservoir.sample_of(self.reservoir, 0, labelled_only=has_labels)
+            self.submit()
             self.finish_fit()
         if self.fits:
             self.model = self.model._replace(fits=last.fits)
@@ -229,18 +232,17 @@ class Tracker(Saved):
         self.submit()
 
     def submit(self) -> None:
-        self.future = None
-        if self.pending is not None and self.executor is not None:
-            job = self.pending, self.model, self.settings, self.seed
-            self.future = self.executor.submit(attempt, *job)
+        self._fit = None
+        if self.pending is not None and len(self.pending.rows) >= MIN_SAMPLES:
+            job = partial(fit_sample, self.pending, self.model, self.settings, self.seed)
+            self._fit = Fit(self._fits, "tracker", job)
 
     def finish_fit(self) -> None:
-        sample, future, old = self.pending, self.future, self.model
-        self.pending, self.future, self.count["due"] = None, None, 0
+        sample, fit, old = self.pending, self._fit, self.model
+        self.pending, self._fit, self.count["due"] = None, None, 0
         if sample is None or self.frozen:
             return
-        fitted = future.result() if future else attempt(sample, old, self.settings, self.seed)
-        if fitted is not None:
+        if fitted := fit and fit.result():
             self.adopt(fitted, sample)
         self.schedule = schedule.finished(self.schedule, self.count, old, self.model)
 
@@ -258,9 +260,3 @@ class Tracker(Saved):
             hindsight.refilter(self.model, self.embedder, self.streams, recent, self.filtering)
             self.streams.facts["clock"] = clocks
         self.repack()
-
-
-def attempt(
-    sample: FitSample, old: PlantModel, settings: TrackingSettings, seed: int
-) -> Fitted | None:
-    return fit_sample(sample, old, settings, seed) if len(sample.rows) >= MIN_SAMPLES else None

@@ -13,7 +13,7 @@ from exod.plant.grid import Axis, grid_points
 from exod.plant.values import plain, vector, whole_number
 
 MAX_ACTIONS = 1024
-MAX_ACTION_DIM = 16
+MAX_ACTION_DIM = 128
 
 
 class ActionSet:
@@ -116,13 +116,36 @@ class ActionSet:
         mask = np.zeros(len(self), np.bool_)
         for item in items:
             position = self._positions.get(as_float32(vector("allowed", item, self.dim)))
+            if holds_boolean(item):
+                raise self._mask_refused("true or false")
             if position is None:
-                raise InputError(self.unlisted("allowed", item))
+                raise InputError(f"{self.unlisted('allowed', item)}; it takes values, not a mask")
+            if mask[position]:
+                raise self._mask_refused(f"{plain(item)} twice")
             mask[position] = True
         return mask
 
+    def _mask_refused(self, found: str) -> InputError:
+        return InputError(
+            f"allowed: got {found}, as in a mask; send the value of each allowed action once, "
+            f"such as {reprlib.repr(self.spec[-2:])}"
+        )
+
+    def least_change(self) -> float:
+        """The least limit on a change of action under which every listed one can be reached."""
+        if len(self) < 2:
+            return 0.0
+        from scipy.cluster.hierarchy import linkage  # slow to import, and seldom needed
+
+        return float(linkage(self.values, "single", "chebyshev")[-1, 2])
+
     def unlisted(self, name: str, action: Any) -> str:
         return f"{name}: expected one of {reprlib.repr(self.spec)}, got {plain(action)}"
+
+
+def holds_boolean(value: Any) -> bool:
+    value = plain(value)
+    return any(map(holds_boolean, value)) if isinstance(value, list) else isinstance(value, bool)
 
 
 def as_float32(action: list[float]) -> tuple[float, ...]:

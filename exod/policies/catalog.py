@@ -10,14 +10,11 @@ from exod.policies.uniform import Uniform
 
 
 def build_policy(task: Task, settings: Settings, seed: int) -> Policy:
-    continuous = task.plant.actions.kind != "listed"
-    if continuous and settings.max_action_change is not None:
-        raise InputError("setting 'max_action_change': needs listed actions or a grid")
     if settings.learner == "none":
         return Uniform(task, settings, seed)
     if settings.learner == "gpsarsa":
         return GPSarsa(task, settings, seed)
-    if continuous:
+    if task.plant.actions.kind != "listed":
         raise InputError(
             'actions: continuous actions need the setting learner = "gpsarsa"; '
             "or list the actions, or give a grid with levels"

@@ -6,13 +6,14 @@ policy finds its own scales. The estimate's columns are zero until the tracker f
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from concurrent.futures import Executor, Future
+from concurrent.futures import Future
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from exod.dynamics.model import PlantModel
 from exod.numeric.arrays import Bools, Floats, Ints, Records, record
+from exod.numeric.fits import Fits
 from exod.numeric.saved import Saved
 from exod.plant.description import PlantDescription
 from exod.policies.memory import ReplayMemory
@@ -31,7 +32,7 @@ class Task(NamedTuple):
     plant: PlantDescription
     state_dim: int
     plant_model: Callable[[], PlantModel]  # gives the tracker's latest
-    executor: Executor | None = None  # for fits; None runs them inline
+    fits: Fits
 
 
 class Situations(NamedTuple):
@@ -80,6 +81,8 @@ class Trainable(Saved, ABC):
 
 class Policy(Trainable):
     """Built as `Policy(task, settings, seed)`."""
+
+    greedy = False  # the model is frozen, so nothing is to be gained by exploring
 
     @property
     @abstractmethod

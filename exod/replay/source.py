@@ -7,10 +7,12 @@ from typing import Any
 
 from exod.config import Settings, override
 from exod.control.controller import Controller
+from exod.control.limits import require_reachable, unreachable
 from exod.errors import InputError
 from exod.estimation.estimates import COUNT
 from exod.estimation.tracker import MIN_SAMPLES
 from exod.numeric.saved import State
+from exod.plant.actions import ActionSet
 from exod.replay.actions import logged_actions
 from exod.replay.journal.export import exported_journal
 from exod.replay.journal.redo import redo
@@ -71,6 +73,8 @@ def replay(source: Path | Journal, layout: Layout, recipe: Recipe, stages: Stage
         stages("Fitting")
         tracker.fit_now()
     played.hidden = max(played.hidden, int(tracker.prior()[COUNT]))
+    failures = (f"A fit of the {f.part} failed: {f.cause}." for f in played.controller.failed_fits)
+    played.trace.notes += dict.fromkeys(failures)
     return played
 
 
@@ -94,13 +98,19 @@ def replay_journal(journal: Journal, recipe: Recipe, stages: Stages) -> Played:
 
 
 def settings_for(stored: State, recipe: Recipe) -> dict[str, Any]:
-    return asdict(override(Settings(), stored["settings"] | recipe.settings))
+    settings = override(Settings(), stored["settings"] | recipe.settings)
+    if "max_action_change" in recipe.settings:
+        require_reachable(ActionSet(stored["plant"]["actions"]), settings.max_action_change)
+    return asdict(settings)
 
 
 def with_defaults(recipe: Recipe, stored: State) -> Recipe:
+    settings = settings_for(stored, recipe)
+    if unreachable(ActionSet(stored["plant"]["actions"]), settings["max_action_change"]):
+        settings["max_action_change"] = None  # which an earlier version accepted
     return replace(
         recipe,
-        settings=settings_for(stored, recipe),
+        settings=settings,
         actions=stored["plant"]["actions"] if recipe.actions is None else recipe.actions,
         seed=stored["seed"] if recipe.seed is None else recipe.seed,
     )

@@ -1,13 +1,12 @@
-"""Replacing, syncing and locking files."""
+"""Replacing and syncing files."""
 
-import fcntl
+import errno
 import os
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 from tempfile import mkstemp
 from typing import Any
-
-from exod.errors import ExodError
 
 UNFINISHED = ".unfinished"
 
@@ -18,8 +17,9 @@ def replace(path: Path, pieces: Iterable[Any], *, durable: bool = True) -> None:
     try:
         with os.fdopen(descriptor, "wb") as file:
             file.writelines(pieces)
-        if durable:
-            sync(temporary)
+            if durable:
+                file.flush()
+                flush_to_disk(descriptor)
         Path(temporary).replace(path)
     finally:
         Path(temporary).unlink(missing_ok=True)
@@ -28,23 +28,24 @@ def replace(path: Path, pieces: Iterable[Any], *, durable: bool = True) -> None:
 
 
 def sync(path: str | Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
-class Lock:
-    """An exclusive hold on a file or folder, which ends with the process at the latest."""
-
-    def __init__(self, path: Path, if_taken: str) -> None:
-        self._descriptor = os.open(path, os.O_RDONLY)
+    """A file or a folder. Windows cannot open a folder, and needs no such call for one."""
+    if os.name == "posix":
+        descriptor = os.open(path, os.O_RDONLY)
         try:
-            fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            self.close()
-            raise ExodError(if_taken) from None
+            flush_to_disk(descriptor)
+        finally:
+            os.close(descriptor)
 
-    def close(self) -> None:
-        os.close(self._descriptor)
+
+def flush_to_disk(descriptor: int) -> None:
+    """On macOS, fsync leaves the data in the drive's cache. Some file systems can do no better."""
+    if sys.platform == "darwin":
+        import fcntl
+
+        try:
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+        except OSError as error:
+            if error.errno not in (errno.ENOTSUP, errno.EINVAL, errno.ENOTTY):
+                raise
+    os.fsync(descriptor)

@@ -16,7 +16,8 @@ import msgpack
 
 from exod.errors import InputError
 from exod.numeric.saved import State
-from exod.storage.files import Lock, replace, sync
+from exod.storage.files import replace, sync
+from exod.storage.lock import Lock
 from exod.storage.model_file import read_model_file
 from exod.storage.records import PRIVATE_FOLDER, Appender, framed, payloads
 
@@ -107,13 +108,22 @@ class ModelFolder:
         needed_from = min(list(self.checkpoints())[-NEWEST_KEPT:], default=0)
         return sum(path.stat().st_size for path in [*self._before(needed_from), *self._set_aside()])
 
-    def forget_oldest(self) -> None:
-        """Start the history at its second checkpoint."""
+    def forget_oldest(self) -> int:
+        """Start the history at its second checkpoint. Returns how many records are now gone."""
         shutil.rmtree(self.damaged, ignore_errors=True)
         positions = list(self.checkpoints())
         spare = len(positions) > NEWEST_KEPT
-        for path in self._before(positions[1] if spare else min(positions, default=0)):
+        start = positions[1] if spare else min(positions, default=0)
+        for path in self._before(start):
             path.unlink()
+        return start
+
+    def missing_journal(self) -> str | None:
+        """Says so if the newest checkpoint lacks its journal, which is made before it."""
+        position = max(self.checkpoints(), default=0)
+        if self.journal(position).exists():
+            return None
+        return f"{self.journal(position).name} is missing, with any records after {position:,}"
 
     def _before(self, position: int) -> list[Path]:
         """Checkpoints first, so that whatever one remains has its journal."""

@@ -1,5 +1,6 @@
 """The state folder: which models it holds, and which model each stream belongs to."""
 
+import errno
 import re
 import shutil
 from collections.abc import Iterator
@@ -7,16 +8,17 @@ from contextlib import closing, suppress
 from hashlib import sha256
 from pathlib import Path
 from secrets import token_hex
-from tempfile import mkdtemp
+from tempfile import TemporaryFile, mkdtemp
 
 from platformdirs import user_state_path
 
-from exod.errors import InputError, unknown_name
+from exod.errors import ExodError, InputError, unknown_name
 from exod.numeric.saved import State
-from exod.storage.files import Lock, sync
+from exod.storage.files import sync
 from exod.storage.folder import ModelFolder
 from exod.storage.journal import SalvagingReader
-from exod.storage.records import PRIVATE_FOLDER
+from exod.storage.lock import Lock
+from exod.storage.records import PRIVATE_FILE, PRIVATE_FOLDER
 from exod.storage.snapshot import Damaged, write_snapshot
 
 
@@ -27,6 +29,7 @@ class Store:
         self.root = Path(root).expanduser().absolute() if root else user_state_path("exod")
         self.models = self.root / "models"
         self.scratch = self.root / "scratch"
+        self.sightings = self.root / "sightings"
         self._changed = self.root / "changed"
 
     def prepare(self) -> None:
@@ -35,9 +38,23 @@ class Store:
         for path in (self.root, self.models, self.scratch):
             path.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
 
+    def try_writing(self) -> None:
+        """Raise the OSError that storing a model would."""
+        for folder in (self.models, self.scratch):
+            with TemporaryFile(buffering=0, dir=folder) as file:
+                file.write(b"\0")
+
     def claim(self) -> Lock:
         """Become the folder's one daemon, and clear up after the last."""
-        self.prepare()
+        try:
+            self.prepare()
+            self.try_writing()
+        except OSError as error:
+            # On a full disk the daemon can still delete models.
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise ExodError(
+                    f"cannot write to the state folder {self.root}: {error.strerror}"
+                ) from None
         lock = Lock(self.root, f"another daemon is using the state folder {self.root}")
         for leftover in self.scratch.glob("model-*"):
             shutil.rmtree(leftover, ignore_errors=True)
@@ -81,6 +98,7 @@ class Store:
         draft = ModelFolder(self._new_scratch())
         try:
             write_snapshot(draft.checkpoint(0), state, durable=durable)
+            draft.journal(0).touch(PRIVATE_FILE)
             draft.write_roster(
                 name, (stream["name"] for stream in state["streams"]), durable=durable
             )

@@ -3,6 +3,8 @@
 from concurrent.futures import Executor
 from pathlib import Path
 
+import msgspec
+
 from exod.control.controller import Controller
 from exod.errors import InputError
 from exod.numeric.saved import State
@@ -29,14 +31,8 @@ def build_controller(
     stored: StoredModel, executor: Executor | None = None
 ) -> tuple[Controller, list[str]]:
     """With the names of the parts that had to be refitted."""
-    controller = Controller(
-        stored.plant.obs_dim,
-        stored.plant.actions,
-        seed=stored.seed,
-        settings=stored.settings,
-        mode=None,
-        executor=executor,
-    )
+    plant = msgspec.structs.asdict(stored.plant)
+    controller = Controller.as_stored(plant, stored.seed, stored.settings, executor)
     return controller, [] if stored.controller is None else controller.restore(stored.controller)
 
 

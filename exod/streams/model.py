@@ -13,11 +13,14 @@ import msgspec
 
 from exod.config import Settings, override
 from exod.control.decisions import Decision
+from exod.control.limits import require_reachable
 from exod.control.stored import stored_meaning
 from exod.errors import InputError
 from exod.numeric.saved import State, require
+from exod.plant.actions import as_float32
 from exod.plant.description import PlantDescription
 from exod.plant.samples import Sample
+from exod.plant.values import vector
 from exod.storage.journal import Record
 from exod.storage.model_file import StoredStream, blueprint, checked
 from exod.storage.transfer import build_controller
@@ -48,6 +51,7 @@ class NamedModel:
     def new(cls, name: str, opening: Message, settings: Settings, executor: Executor) -> Self:
         """The model that an `open` asks for, with no stream yet."""
         plant = PlantDescription.of(opening["obs_dim"], opening["actions"])
+        require_reachable(plant.actions, settings.max_action_change)
         return cls(blueprint(name, plant, opening.get("seed", 0), settings), executor)
 
     def blueprint(self) -> State:
@@ -124,7 +128,7 @@ class NamedModel:
             return [self.manage(record.request, record.time)]
         exchanges = record.exchanges()
         streams = [self.streams[request["stream"]] for request, _ in exchanges]
-        requests = [request for request, _ in exchanges]
+        requests = [self._as_first_read(request) for request, _ in exchanges]
         if record.request["op"] == "batch":
             results = self.decide_all(streams, requests, record.time)
         else:
@@ -144,6 +148,17 @@ class NamedModel:
         stored = self._stored_meaning
         if self._estimate_diverged and (epoch > stored.epoch or values > stored.values):
             self.controller.start_epoch(epoch + 1, values)
+
+    def _as_first_read(self, request: Message) -> Message:
+        """Journals of format 1 may hold booleans and repeats in `allowed`, taken as values."""
+        if (allowed := request.get("allowed")) is None:
+            return request
+        items, dim = (
+            allowed if isinstance(allowed, list) else [allowed],
+            self.controller.actions.dim,
+        )
+        distinct = {as_float32(vector("allowed", item, dim)) for item in items}
+        return request | {"allowed": list(distinct)}
 
     def _diverge(self, stream: StoredStream, sent: Message) -> None:
         self.diverged = True

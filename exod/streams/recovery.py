@@ -9,7 +9,7 @@ from pathlib import Path
 from exod.storage.files import UNFINISHED
 from exod.storage.folder import ModelFolder
 from exod.storage.journal import JournalReader
-from exod.storage.records import PRIVATE_FOLDER
+from exod.storage.records import PRIVATE_FILE, PRIVATE_FOLDER
 from exod.storage.snapshot import Damaged, naming_file, read_snapshot, write_snapshot
 from exod.streams.model import NamedModel
 
@@ -52,6 +52,7 @@ class Recovery:
         """Write the model anew, so that it is upgraded only once. Returns where the old file is."""
         kept = self.folder.keep_before_upgrade(self.checkpoint)
         self.checkpoint, self.reader.segment = self.reader.position, None
+        self.folder.journal(self.checkpoint).touch(PRIVATE_FILE)
         write_snapshot(self.folder.checkpoint(self.checkpoint), self.model.state())
         return kept
 

@@ -14,12 +14,16 @@ LONGEST_RETRY_SECONDS = 8.0
 SLOWEST_BYTES_PER_SECOND = 100_000
 
 
-def connect(kind: int, endpoint: str, keys: Credentials | None) -> zmq.Socket[bytes]:
+def connect(
+    kind: int, endpoint: str, keys: Credentials | None, **options: int
+) -> zmq.Socket[bytes]:
     socket: zmq.Socket[bytes] = zmq.Context.instance().socket(kind)
     socket.linger = 0
     socket.ipv6 = "[" in endpoint
     # A request is handed over only to a daemon that is there.
     socket.immediate = kind == zmq.REQ
+    for name, value in options.items():
+        setattr(socket, name, value)
     if keys:
         keys.apply(socket)
     try:

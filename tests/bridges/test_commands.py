@@ -84,9 +84,9 @@ def test_batched_transitions_are_those_of_each_environment_alone(daemon):
 
 
 @contextmanager
-def ns3_bridge(daemon, stream, runs):
+def ns3_bridge(daemon, stream, runs, *more):
     """Yields the process, and a function that starts a simulation."""
-    flags = ["--port", "0", "--stream", stream, "--runs", str(runs)]
+    flags = ["--port", "0", "--stream", stream, "--runs", str(runs), *more]
     process, context = python(daemon, "-m", "exod", "bridge", "ns3-gym", *flags), zmq.Context()
 
     def simulation():

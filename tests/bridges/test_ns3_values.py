@@ -50,7 +50,7 @@ def test_every_kind_of_observation_is_flattened(data, expected):
         (wire.box_space(-1, 1, INT, [2]), [-1, 1], wire.box(INT, [2], [-1, 1])),
         (wire.box_space(0, 2**64, UINT, [1]), [2**32 - 1], wire.box(UINT, [1], [2**32 - 1])),
         (wire.box_space(-5, 5, FLOAT, [1, 2]), [-5, 2], wire.box(FLOAT, [1, 2], [-5, 2])),
-        (wire.box_space(0, 1, DOUBLE, [1]), [0.1], wire.box(DOUBLE, [1], [0.1])),
+        (wire.box_space(0, 1, DOUBLE, [1]), [0.1], wire.box(FLOAT, [1], [0.1])),
         (
             wire.nested_space("Tuple", wire.box_space(0, 2, UINT, [2]), wire.discrete_space(3)),
             [2, 0, 1],

@@ -25,16 +25,19 @@ def eventually(condition, seconds=60):
 
 
 class Daemon:
-    """Keeps its state and log in `folder`. Keywords are keys of the settings file."""
+    """Keeps its state and log in `folder`. `prefix` is a command to run it under.
 
-    def __init__(self, folder, *flags, **settings):
+    Other keywords are keys of the settings file.
+    """
+
+    def __init__(self, folder, *flags, prefix=(), **settings):
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
         self.state = self.folder / "state"
         self.log = self.folder / "daemon.log"
         self.endpoint = self.publish = "tcp://127.0.0.1:0"
         self.metrics = "127.0.0.1:0"
-        self.flags, self.settings = flags, settings
+        self.flags, self.prefix, self.settings = flags, prefix, settings
         self.process = None
         self._clients = []
 
@@ -52,7 +55,9 @@ class Daemon:
         command += ["--bind", self.endpoint, "--publish", self.publish, "--metrics", self.metrics]
         command += [f"--set={key}={json.dumps(value)}" for key, value in self.settings.items()]
         with self.log.open("w") as log:
-            self.process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log)
+            self.process = subprocess.Popen(
+                [*self.prefix, *map(str, command)], stdout=log, stderr=log
+            )
 
     def start(self):
         self.launch()

@@ -129,6 +129,23 @@ def test_a_daemon_that_is_not_even_a_target_counts_as_down(tmp_path):
     check(tmp_path, "ExodDown", {"job": "exod"}, 5, [], fires=True)
 
 
+@pytest.mark.parametrize(
+    ("second", "third", "shards", "fires"),
+    [
+        ("1x200", "1x9 stale", 3, True),
+        ("1x200", "1x200", 3, False),
+        ("1x200", "1x9 stale", 2, False),  # the fleet was made smaller
+        ("1x200", "1x110 stale", 1, True),  # daemons that are no shards
+        ("1x110 stale", "_x109 1x99", 1, False),  # one was replaced
+    ],
+)
+def test_one_absent_daemon_among_several(tmp_path, second, third, shards, fires):
+    ups = {"a": "1x200", "b": second, "c": third}
+    series = [("up", {"instance": name}, values) for name, values in ups.items()]
+    series.append(("exod_shards", {"instance": "a"}, f"{shards}x200"))
+    check(tmp_path, "ExodDown", {"job": "exod"}, 120, series, fires)
+
+
 def test_every_alert_has_a_case_and_says_what_to_do():
     assert {case[0] for case in CASES} == set(ALERTS)
     assert all(rule["annotations"]["action"] for rule in ALERTS.values())

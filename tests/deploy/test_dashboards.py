@@ -49,3 +49,8 @@ def test_the_page_is_current_and_fits_the_schema(tmp_path, path):
 def test_the_schema_check_notices_a_mistake(tmp_path, right, wrong):
     text = next(text for text in PAGES.values() if right in text)
     assert wrong.strip('"') in type_check(tmp_path, text.replace(right, wrong)).stdout
+
+
+def test_links_between_the_pages_keep_the_data_source():
+    links = [link for text in PAGES.values() for link in json.loads(text)["links"]]
+    assert [link["includeVars"] for link in links] == [True, True]

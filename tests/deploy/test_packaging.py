@@ -67,6 +67,10 @@ def test_compose_publishes_on_loopback_mounts_what_exists_and_holds_no_secret(se
             assert not re.search("PASSWORD|KEY", name) or value.startswith("/keys/")
 
 
+def test_grafana_does_not_update_its_plugins_on_a_read_only_root(services):
+    assert services["grafana"]["environment"]["GF_PLUGINS_PREINSTALL_AUTO_UPDATE"] == "false"
+
+
 def first_run(folder):
     run("sh", DEPLOY / "first-run.sh", folder, env=ENVIRONMENT)
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}

@@ -7,6 +7,7 @@ import numpy as np
 from exod.config.tracking import TrackingSettings
 from exod.estimation.estimates import ESTIMATE_WIDTH, MEAN, STD
 from exod.estimation.tracker import Tracker
+from exod.numeric.fits import Fits
 from exod.plant.transitions import EXPLORED, FOLLOWS, Transitions
 from exod_sims import make
 
@@ -52,7 +53,7 @@ def with_obs(run, change):
 
 def tracker_for(run, executor=None, **settings):
     dims = run.obs.shape[1], run.action.shape[1]
-    tracker = Tracker(*dims, TrackingSettings(**settings), 0, executor)
+    tracker = Tracker(*dims, TrackingSettings(**settings), 0, Fits(executor))
     for stream in range(run.stream.max() + 1):
         tracker.start_stream(stream)
     return tracker

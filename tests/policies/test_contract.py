@@ -72,7 +72,6 @@ def test_only_allowed_actions_are_chosen(build):
 def test_probabilities_are_those_of_the_choices(build):
     controller = build()
     play(controller, 400)
-    controller.frozen = True
     decisions = [controller.reset(0.7) for _ in range(2000)]
     for action, probability in {(d.action, d.probability) for d in decisions} - {
         (a, None) for a in ACTIONS
@@ -90,4 +89,5 @@ def test_exploration_can_be_capped(build):
 def test_a_frozen_learner_learns_nothing(build):
     controller = build()
     controller.frozen = True
-    assert play(controller, 600)[1][-300:].mean() < 0.5
+    first = play(controller, 300)[0]
+    assert play(controller, 300)[0] == first

@@ -1,11 +1,20 @@
 """Listens where an ns3-gym simulation expects its agent, and serves run after run."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Self
 
 import zmq
 
-from exod.bridges.ns3.agent import ACCEPT, DECLINE, STOP, Opener, Outcome, Simulation, as_greeting
+from exod.bridges.ns3.agent import (
+    ACCEPT,
+    DECLINE,
+    STOP,
+    AgentOptions,
+    Opener,
+    Outcome,
+    Simulation,
+    as_greeting,
+)
 from exod.errors import ExodError, InputError
 from exod_protocol import Refused, Unreachable
 
@@ -16,8 +25,10 @@ LINGER_MS = 1000
 class AgentServer:
     """One simulation at a time: a new greeting ends the run before it, which may have crashed."""
 
-    def __init__(self, port: int, open_stream: Opener, levels: int | None = None) -> None:
-        self.open_stream, self.levels = open_stream, levels
+    def __init__(
+        self, port: int, open_stream: Opener, options: AgentOptions, warn: Callable[[str], None]
+    ) -> None:
+        self.open_stream, self.options, self.warn = open_stream, options, warn
         self.run: Simulation | None = None
         self.peer: list[bytes] = []
         self.context = zmq.Context()
@@ -49,7 +60,7 @@ class AgentServer:
 
     def greet(self, peer: list[bytes], greeting: object) -> Iterator[Outcome]:
         try:
-            run = Simulation(greeting, self.open_stream, self.levels)
+            run = Simulation(greeting, self.open_stream, self.options, self.warn)
         except InputError as error:
             self.socket.send_multipart([*peer, DECLINE])
             yield Outcome(problem=str(error))

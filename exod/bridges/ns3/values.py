@@ -1,7 +1,8 @@
 """ns3-gym's nested spaces and values as exod's flat vectors, and back."""
 
+import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,6 +10,7 @@ from exod.bridges.ns3.schema import ELEMENT_FIELDS, TYPE_PREFIX, Kind, decode, e
 from exod.errors import InputError
 from exod.plant.grid import Axis
 
+FLOATS, DOUBLES = 3, 4
 MAX_DEPTH = 16
 MAX_ACTION_SIZE = 1024
 # The wire's integers have 32 bits, whatever range the simulation declares.
@@ -65,6 +67,23 @@ def box_axes(box: Any) -> list[Axis]:
     return [Axis(max(box.low, least), min(box.high, most), box.element in INTEGER_RANGES)] * size
 
 
+def bounded_axes(space: ActionSpace, bounds: Sequence[tuple[float, float]]) -> list[Axis]:
+    """With `bounds` in place of the boxes' own: one pair for all their elements, or one each."""
+    axes, in_boxes = list(space.axes), [p for p, axis in enumerate(space.axes) if not axis.choice]
+    if bounds and (not in_boxes or len(bounds) not in (1, len(in_boxes))):
+        raise InputError(
+            f"--bounds has {len(bounds)} ranges, and the action's boxes {len(in_boxes)} elements"
+        )
+    if not bounds and any(axes[place].low == axes[place].high == 0 for place in in_boxes):
+        raise InputError(
+            "an action box ranges from 0 to 0, which is how ns3-gym sends bounds that differ by "
+            "element; give them with --bounds LOW:HIGH,LOW:HIGH,..."
+        )
+    for place, (low, high) in zip(in_boxes, itertools.cycle(bounds)):
+        axes[place] = Axis(low, high, axes[place].whole)
+    return axes
+
+
 def write_action(space: ActionSpace, numbers: Iterator[float]) -> dict[str, Any]:
     """The fields of the node that carries the next of `numbers` in the form of `space`."""
     fields: dict[str, Any]
@@ -72,8 +91,9 @@ def write_action(space: ActionSpace, numbers: Iterator[float]) -> dict[str, Any]
         fields = {"choice": round(next(numbers))}
     elif space.kind is Kind.Box:
         elements = [round(x) if a.whole else x for a, x in zip(space.axes, numbers, strict=False)]
-        fields = {"element": space.element, "shape": space.shape}
-        fields[ELEMENT_FIELDS[space.element]] = elements
+        # ns3-gym's own agent answers doubles with floats, so simulations expect those.
+        element = FLOATS if space.element == DOUBLES else space.element
+        fields = {"element": element, "shape": space.shape, ELEMENT_FIELDS[element]: elements}
     else:
         fields = {"parts": [write_action(part, numbers) for part in space.parts]}
     container = f"{space.kind.name}DataContainer"

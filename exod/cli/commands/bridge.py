@@ -1,10 +1,12 @@
 """`exod bridge`."""
 
+import math
 import signal
 import sys
 from collections import deque
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -110,6 +112,18 @@ def ns3_gym(
     runs: Annotated[int, typer.Option(min=0, help="Stop after this many. 0 never stops.")] = 0,
     seed: Annotated[int, typer.Option(min=0, help="Of a new model.")] = 0,
     levels: Levels = None,
+    bounds: Annotated[
+        str | None,
+        typer.Option(metavar="LOW:HIGH,...", help="Of the action's boxes: one range, or one each."),
+    ] = None,
+    split_by: Annotated[
+        int | None,
+        typer.Option(min=0, metavar="COLUMN", help="A stream for each ID in this observed column."),
+    ] = None,
+    drop: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMNS", help="Observed columns to leave out, as in 1,2."),
+    ] = None,
     stream: Annotated[str, typer.Option(help="Resumed if it exists.")] = "ns3",
     model: Model = None,
     fresh: Fresh = False,
@@ -120,19 +134,35 @@ def ns3_gym(
 ) -> None:
     """Be the agent of unmodified ns3-gym simulations, run after run."""
     with needs_extra("ns3"):
+        from exod.bridges.ns3.agent import AgentOptions
         from exod.bridges.ns3.server import AgentServer
     from exod.bridges.simulator import conflicts_explained, delete_stream
 
     chosen, failures = assignments(settings), 0
 
-    def open_stream(obs_dim: int, actions: list[Any]) -> Stream:
+    options = AgentOptions(
+        levels=levels, bounds=ranges(bounds), split_by=split_by, dropped=columns(drop)
+    )
+    if split_by is not None:
+        model = model or stream
+    deleted = set()
+
+    def open_stream(flow: int | None, obs_dim: int, actions: list[Any]) -> Stream:
+        name = stream if flow is None else f"{stream}-{flow}"
+        if fresh and flow is not None and flow not in deleted:
+            deleted.add(flow)
+            delete_stream(client, name, model)
         with conflicts_explained():
-            return client.open(stream, obs_dim, actions, model=model, seed=seed, settings=chosen)
+            return client.open(name, obs_dim, actions, model=model, seed=seed, settings=chosen)
+
+    @cache  # so that each is said once
+    def warn(text: str) -> None:
+        print(f"exod: {text}", file=sys.stderr, flush=True)
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with (
         Client(connect, timeout=timeout, server_key=server_key, client_key=client_key) as client,
-        AgentServer(port, open_stream, levels) as server,
+        AgentServer(port, open_stream, options, warn) as server,
         suppress(KeyboardInterrupt),
     ):
         client.ping()
@@ -146,6 +176,24 @@ def ns3_gym(
                 print(f"exod: run {number} was stopped: {outcome.problem}", file=sys.stderr)
     if failures:
         raise typer.Exit(1)
+
+
+def ranges(text: str | None) -> list[tuple[float, float]]:
+    try:
+        pairs = [map(float, part.split(":")) for part in (text.split(",") if text else ())]
+        found = [(low, high) for low, high in pairs]
+    except ValueError:
+        raise InputError(f"--bounds: expected LOW:HIGH,LOW:HIGH,..., got {text!r}") from None
+    if not all(-math.inf < low <= high < math.inf for low, high in found):
+        raise InputError(f"--bounds: expected finite ranges with LOW first, got {text!r}")
+    return found
+
+
+def columns(text: str | None) -> set[int]:
+    words = (text or "").replace(",", " ").split()
+    if not all(map(str.isdecimal, words)):
+        raise InputError(f"--drop: expected columns counted from 0, such as 1,2, got {text!r}")
+    return set(map(int, words))
 
 
 def drift_from(

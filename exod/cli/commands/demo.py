@@ -17,6 +17,9 @@ def command(
     seed: Annotated[int, typer.Option(min=0)] = 0,
 ) -> None:
     """Hold a pendulum up in a wind that nobody measures, and draw how it went."""
+    from exod.storage.lock import require_unix
+
+    require_unix("the demo's daemon")
     from exod.cli.progress import Milestones, bars
     from exod.cli.status_view import brief
     from exod.experiments.demo import RUNS, demo

@@ -42,8 +42,10 @@ def command(
 ) -> None:
     """Run the daemon. Port 0 picks a free one, which the "ready" log line names."""
     from exod.config.daemon import daemon_settings
+    from exod.storage.lock import require_unix
     from exod_protocol.messages import given
 
+    require_unix("the daemon")
     flags = given(
         bind=bind,
         publish=publish,

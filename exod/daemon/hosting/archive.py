@@ -1,5 +1,6 @@
 """The slow side of storage, on threads of its own: syncing, checkpoints and trimming."""
 
+import errno
 import shutil
 from collections import Counter
 from collections.abc import Callable
@@ -25,7 +26,9 @@ FAILURES = ("journal", "sync", "checkpoint", "load")
 
 class Archive:
     def __init__(self, store: Store, history_bytes: int) -> None:
-        self.unsynced: set[str | Path] = set()
+        self.unsynced: dict[str | Path, str] = {}  # with the model that each belongs to
+        # After a failed sync Linux may drop the data, and report the next one as a success.
+        self.to_rewrite: set[str] = set()
         self.failures = Counter(dict.fromkeys(FAILURES, 0))
         self.trouble: dict[tuple[str, str], str] = {}  # by kind and model, until it works again
         self.repairs = 0
@@ -41,17 +44,23 @@ class Archive:
         self._syncer.start()
         self.later(self._survey)
 
-    def later(self, task: Callable[..., None], *arguments: Any) -> Future[None]:
+    def later(self, task: Callable[..., Any], *arguments: Any) -> Future[Any]:
         """Tasks run one at a time, in order."""
         return self._writer.submit(task, *arguments)
 
     def save(self, folder: ModelFolder, position: int, state: State) -> Future[None]:
         return self.later(self._save, folder, position, state)
 
+    def rewrite(self, folder: ModelFolder, position: int, state: State) -> Future[None]:
+        """Save, and write anew all else that the model needs to outlast a power cut."""
+        self.to_rewrite.discard(state["name"])
+        return self.later(self._rewrite, folder, position, state)
+
     def discard(self, model: str) -> None:
         with self._trimming:
             remains = self._store.discard(model)
-        self.unsynced.add(self._store.models)
+        self.unsynced[self._store.models] = model
+        self.to_rewrite.discard(model)
         for kind in FAILURES:
             self.worked(kind, model)
         self.later(shutil.rmtree, remains)
@@ -72,17 +81,30 @@ class Archive:
         self._stopping.set()
         self._syncer.join()
 
-    def _save(self, folder: ModelFolder, position: int, state: State) -> None:
+    def _save(self, folder: ModelFolder, position: int, state: State) -> bool:
         try:
             write_snapshot(folder.checkpoint(position), state)
             folder.thin(self._budget // TRIM_STEPS)
         except Exception as error:
             self.failed("checkpoint", state["name"], error)
-            return
+            return False
         self.worked("checkpoint", state["name"])
         self.checkpoints += 1
         self.last_checkpoint = time()
         self._trim(folder)
+        return True
+
+    def _rewrite(self, folder: ModelFolder, position: int, state: State) -> None:
+        name = state["name"]
+        try:
+            sync(folder.roster)
+            sync(self._store.models)
+        except OSError as error:
+            self._sync_failed(name, error)
+        if not self._save(folder, position, state):
+            self.to_rewrite.add(name)
+        elif name not in self.to_rewrite:
+            self.worked("sync", name)
 
     def _survey(self) -> None:
         for folder in self._store.folders():
@@ -97,7 +119,9 @@ class Archive:
             folder = ModelFolder(max(self._histories, key=self._histories.__getitem__))
             before = self.history_bytes
             with self._trimming, suppress(FileNotFoundError):
-                folder.forget_oldest()
+                roster, first_kept = folder.read_roster(), folder.forget_oldest()
+                model = roster[0] if roster else folder.path.name
+                log("history_dropped", model=model, records=first_kept, cause="history_mb")
             self._measure(folder)
             if self.history_bytes >= before:
                 return
@@ -113,16 +137,20 @@ class Archive:
             stopping = False
             while not stopping:
                 stopping = self._stopping.wait(SYNC_SECONDS)
-                paths = [self.unsynced.pop() for _ in range(len(self.unsynced))]
-                if paths and all(list(pool.map(self._synced, paths))):
-                    self.worked("sync", "")
+                taken = [self.unsynced.popitem() for _ in range(len(self.unsynced))]
+                list(pool.map(self._sync, taken))
 
-    def _synced(self, path: str | Path) -> bool:
+    def _sync(self, taken: tuple[str | Path, str]) -> None:
+        path, model = taken
         try:
             with suppress(FileNotFoundError):
                 sync(path)
         except OSError as error:
-            self.failed("sync", "", error)
-            self.unsynced.add(path)
-            return False
-        return True
+            if error.errno in (errno.EMFILE, errno.ENFILE):  # it was not even opened
+                self.unsynced[path] = model
+            else:
+                self._sync_failed(model, error)
+
+    def _sync_failed(self, model: str, error: OSError) -> None:
+        self.to_rewrite.add(model)
+        self.failed("sync", model, error)

@@ -18,10 +18,10 @@ class Directory:
     def refresh(self) -> None:
         """Take note of models that `exod model` has imported or deleted."""
         if (change := self._store.last_change()) != self._last_change:
-            self._last_change = change
+            rosters, self._last_change = list(self._store.rosters()), change
             self.owners.clear()
             self.models.clear()
-            for model, streams in self._store.rosters():
+            for model, streams in rosters:
                 self.set_model(model, streams)
 
     def owner(self, stream: str) -> str | None:

@@ -7,11 +7,13 @@ back from disk as it was.
 
 import ctypes
 import os
+import resource
 import traceback
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from time import perf_counter, time
+from typing import Any
 
 import psutil
 
@@ -31,6 +33,8 @@ LOADERS = 4  # so that one slow load does not hold up the rest
 RETRY_SECONDS = 2.0  # for this long after a failure, a model is not loaded again
 GRACE_SECONDS = 2.0  # a model that was used this recently is not unloaded early
 SWEEP_SECONDS = 0.01  # the longest that one sweep goes on unloading
+DESCRIPTORS_EACH = 2  # a model's lock and journal
+MODELS_SHARE = 0.75  # of all descriptors; the rest are for clients, scrapes and checkpoints
 
 
 class Host:
@@ -47,6 +51,9 @@ class Host:
         self._failed: dict[str, tuple[Refused, float]] = {}
         self._short_of: dict[str, int] = {}
         self._process = psutil.Process()
+        descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+        self.most_loaded = max(int(MODELS_SHARE * (descriptors - 64) / DESCRIPTORS_EACH), 2)
+        self._next_rewrite = 0.0
 
     def running(self) -> Iterator[tuple[Hosted, StoredStream]]:
         """The streams that are neither closed nor idle."""
@@ -95,6 +102,16 @@ class Host:
         self._short_of.pop(name, None)
         log("model_deleted", model=name)
 
+    def make_room(self) -> None:
+        """Raise Wait until there are descriptors for one more model, resting another if need be."""
+        self._forget_closed()
+        if len(self.loaded) + len(self._loading) + len(self._closing) < self.most_loaded:
+            return
+        if self.loaded and not self._closing:
+            self.unload(min(self.loaded.values(), key=lambda hosted: hosted.used), "descriptors")
+        busy: list[Future[Any]] = [*self._closing.values(), *self._loading.values()]
+        raise Wait(busy[0])
+
     def require_memory(self) -> None:
         if self._over_memory():
             limit = self.settings.max_memory_mb
@@ -124,10 +141,13 @@ class Host:
     def sweep(self) -> None:
         """Unload what is idle or closed and, while memory is short, what was least lately used."""
         now, deadline = time(), perf_counter() + SWEEP_SECONDS
-        self._closing = {name: task for name, task in self._closing.items() if not task.done()}
+        self._forget_closed()
         for name in [name for name, task in self._loading.items() if task.done()]:
             with suppress(Refused):
                 self._finish_loading(name)
+        if self.archive.to_rewrite and now > self._next_rewrite:
+            self._next_rewrite = now + RETRY_SECONDS
+            self._rewrite()
         resting = [hosted for hosted in self.loaded.values() if hosted.used < now - self._grace()]
         if resting and not self._closing and self._over_memory():
             resting.sort(key=lambda hosted: hosted.used, reverse=True)
@@ -136,6 +156,8 @@ class Host:
         for hosted in resting:
             if perf_counter() > deadline:
                 return
+            if hosted.model.name in self.archive.to_rewrite:
+                continue
             if hosted.used < now - self.settings.idle_seconds:
                 self.unload(hosted, "idle")
             elif all(stream.closed for stream in hosted.model.streams.values()):
@@ -161,11 +183,25 @@ class Host:
         self.fits.shutdown(wait=False, cancel_futures=True)
         self.archive.close()
 
+    def _rewrite(self) -> None:
+        for name in self.archive.to_rewrite.copy():
+            with suppress(Wait, Refused, OSError):
+                if hosted := self.find(name):
+                    hosted.rewrite()
+                else:
+                    self.archive.to_rewrite.discard(name)
+                    self.archive.worked("sync", name)
+
+    def _forget_closed(self) -> None:
+        self._closing = {name: task for name, task in self._closing.items() if not task.done()}
+
     def _grace(self) -> float:
         return min(GRACE_SECONDS, self.settings.idle_seconds)
 
     def _over_memory(self) -> bool:
-        return self._process.memory_info().rss > self.settings.max_memory_mb * MEGABYTE
+        with suppress(OSError, psutil.Error):  # asking takes a descriptor, and there may be none
+            return self._process.memory_info().rss > self.settings.max_memory_mb * MEGABYTE
+        return False
 
     def _release(self, hosted: Hosted) -> None:
         del self.loaded[hosted.model.name]
@@ -177,6 +213,7 @@ class Host:
             raise Refused(refusal.code, refusal.message)
         if self.loaded:  # else there is nothing to unload, and waiting would not help
             self.require_memory()
+        self.make_room()
         self._loading[name] = self._loaders.submit(self._load, name, self._closing.get(name))
 
     def _load(self, name: str, closing: Future[None] | None) -> Hosted:

@@ -3,13 +3,14 @@
 from concurrent.futures import Executor, Future
 from contextlib import ExitStack, suppress
 from math import inf
+from pathlib import Path
 from time import time
 
 from exod.daemon.hosting.archive import Archive
 from exod.daemon.log import log
-from exod.storage.files import Lock
 from exod.storage.folder import ModelFolder
 from exod.storage.journal import record_payload
+from exod.storage.lock import Lock
 from exod.storage.records import HEADER, Appender
 from exod.streams.model import NamedModel
 from exod.streams.recovery import recover
@@ -37,7 +38,7 @@ class Hosted:
         self.limits_checked = False
         self._lock, self._journal, self._archive = lock, journal, archive
         self._saving: Future[None] | None = None
-        archive.unsynced.add(folder.path)
+        self._sync_soon(folder.path)
 
     @classmethod
     def start(cls, model: NamedModel, folder: ModelFolder, archive: Archive) -> "Hosted":
@@ -47,7 +48,7 @@ class Hosted:
             undo.callback(lock.close)
             hosted = cls(model, folder, lock, Appender(folder.journal(0)), archive)
             undo.pop_all()
-        archive.unsynced.update([folder.checkpoint(0), folder.path.parent])
+        hosted._sync_soon(folder.checkpoint(0), folder.path.parent)
         return hosted
 
     @classmethod
@@ -59,6 +60,10 @@ class Hosted:
             recovery = recover(folder, fits)
             model, reader = recovery.model, recovery.reader
             redone = reader.position - recovery.checkpoint
+            # Format 1 gave an imported model no journal until it was loaded.
+            if (loss := folder.missing_journal()) and (reader.position or not model.upgrades):
+                archive.failures["journal"] += 1
+                log("journal_missing", "error", model=name, detail=loss)
             for note in recovery.repair():
                 archive.repairs += 1
                 log("storage_repaired", "warning", model=name, detail=note)
@@ -89,7 +94,7 @@ class Hosted:
             raise
         self.position += 1
         self.used = now
-        self._archive.unsynced.add(self._journal.path)
+        self._archive.unsynced[self._journal.path] = self.model.name
 
     def require_room(self) -> None:
         """After a failed write, find out before changing the model whether the next would fail."""
@@ -99,7 +104,7 @@ class Hosted:
 
     def amend_roster(self, stream: str, present: bool) -> None:
         self.folder.amend_roster(stream, present)
-        self._archive.unsynced.add(self.folder.roster)
+        self._sync_soon(self.folder.roster)
 
     def checkpoint_if_due(self, every: int) -> None:
         due = self.position - self.saved >= every or self.unsaved_seconds > MAX_UNSAVED_SECONDS
@@ -114,14 +119,33 @@ class Hosted:
             return
         state = self.model.state()
         try:
-            journal = Appender(self.folder.journal(self.position))
+            self._start_segment()
         except OSError as error:
             self._archive.failed("checkpoint", self.model.name, error)
             return
+        self._saving = self._archive.save(self.folder, self.position, state)
+
+    def rewrite(self) -> None:
+        """After a failed sync: put on disk anew whatever it may have lost."""
+        if self._saving and not self._saving.done():
+            return
+        try:
+            self.folder.write_roster(self.model.name, self.model.streams, durable=False)
+            self._start_segment()
+        except OSError as error:
+            self._archive.failed("checkpoint", self.model.name, error)
+            return
+        self.saved, self.unsaved_seconds = self.position, 0.0
+        self._saving = self._archive.rewrite(self.folder, self.position, self.model.state())
+
+    def _start_segment(self) -> None:
+        journal = Appender(self.folder.journal(self.position))
         self._journal.close()
         self._journal = journal
-        self._archive.unsynced.add(self.folder.path)
-        self._saving = self._archive.save(self.folder, self.position, state)
+        self._sync_soon(self.folder.path)
+
+    def _sync_soon(self, *paths: Path) -> None:
+        self._archive.unsynced.update(dict.fromkeys(paths, self.model.name))
 
     def close(self) -> Future[None]:
         """The result is ready once the folder may be loaded again."""

@@ -13,6 +13,7 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
 from exod.daemon.transport.addresses import Address
 from exod.errors import ExodError
+from exod.storage.store import Store
 
 STUCK_SECONDS = 60.0
 
@@ -20,7 +21,8 @@ STUCK_SECONDS = 60.0
 class Health:
     """The serving loop's sign of life."""
 
-    def __init__(self) -> None:
+    def __init__(self, store: Store) -> None:
+        self._store = store
         self.ready = False
         self.stopping = False
         self.beat = monotonic()
@@ -28,6 +30,16 @@ class Health:
     def alive(self) -> bool:
         serving = self.ready and not self.stopping
         return not serving or monotonic() - self.beat < STUCK_SECONDS
+
+    def unready(self) -> str | None:
+        """Why steps would not be answered now."""
+        if not self.ready or self.stopping or not self.alive():
+            return "not ready"
+        try:
+            self._store.try_writing()
+        except OSError as error:
+            return f"cannot write to the state folder: {error.strerror}"
+        return None
 
 
 class Monitor(ThreadingHTTPServer):
@@ -65,20 +77,18 @@ class Pages(BaseHTTPRequestHandler):
             case "/metrics" | "/":
                 self._send(HTTPStatus.OK, generate_latest(self.server.registry))
             case "/healthz":
-                self._verdict(health.alive(), b"stuck\n")
+                self._verdict(None if health.alive() else "stuck")
             case "/readyz":
-                self._verdict(
-                    health.ready and not health.stopping and health.alive(), b"not ready\n"
-                )
+                self._verdict(health.unready())
             case _:
                 self._send(HTTPStatus.NOT_FOUND, b"try /metrics, /healthz or /readyz\n")
 
     def log_message(self, format: str, *arguments: Any) -> None:
         """Scrapes and probes are not events."""
 
-    def _verdict(self, good: bool, complaint: bytes) -> None:
-        status = HTTPStatus.OK if good else HTTPStatus.SERVICE_UNAVAILABLE
-        self._send(status, b"ok\n" if good else complaint)
+    def _verdict(self, complaint: str | None) -> None:
+        status = HTTPStatus.SERVICE_UNAVAILABLE if complaint else HTTPStatus.OK
+        self._send(status, f"{complaint or 'ok'}\n".encode())
 
     def _send(self, status: HTTPStatus, body: bytes) -> None:
         self.send_response(status)

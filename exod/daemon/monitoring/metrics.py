@@ -31,6 +31,7 @@ class DaemonCollector(Collector):
     def collect(self) -> Iterator[Metric]:
         with self._turn:
             watched = self._status.watched()
+            absent = self._status.absent.listed({stream.name for _, stream in watched})
             overall = [*self._contents(), *self._requests(), *self._storage()]
             models = {h.model.name: (h.replies, h.reply_seconds) for h, _ in watched}
             readings = [
@@ -39,7 +40,7 @@ class DaemonCollector(Collector):
             ]
         yield from overall
         yield model_reply_times(models)
-        yield from stream_metrics(readings)
+        yield from stream_metrics(readings, absent)
         # A state folder that has gone is just when the other series are needed.
         with suppress(OSError):
             free = shutil.disk_usage(self._host.store.root).free
@@ -49,6 +50,8 @@ class DaemonCollector(Collector):
         status, host = self._status, self._host
         build = {"version": status.version, "shard": host.settings.shard}
         yield InfoMetricFamily("exod_build", "Version and shard.", build)
+        yield GaugeMetricFamily("exod_shards", "Daemons in the fleet.", host.directory.shards)
+        yield CounterMetricFamily("exod_fit_failures", "Fits that failed.", self._tally.failed_fits)
         yield GaugeMetricFamily("exod_streams", "Streams running.", sum(1 for _ in host.running()))
         yield GaugeMetricFamily("exod_models", "Models in memory.", len(host.loaded))
         yield CounterMetricFamily(

@@ -9,6 +9,7 @@ from exod.control.decisions import StreamSummary
 from exod.daemon.hosting.host import Host
 from exod.daemon.hosting.hosted import Hosted
 from exod.daemon.log import log
+from exod.daemon.monitoring.absent import AbsentStreams
 from exod.daemon.monitoring.tally import Tally
 from exod.storage.model_file import StoredStream
 from exod_protocol.messages import PROTOCOL, Message
@@ -47,14 +48,16 @@ class Status:
         self.version = version("exod")
         self._host, self._tally = host, tally
         self._trails: dict[str, Trail] = {}
+        self.absent = AbsentStreams(host)
 
     def watched(self) -> list[tuple[Hosted, StoredStream]]:
         """The streams that have a history, and series of their own in the metrics."""
         return list(islice(self._host.running(), self._host.settings.max_metric_streams))
 
     def sample(self) -> None:
-        trails = {}
-        for hosted, stream in self.watched():
+        trails, watched = {}, self.watched()
+        self.absent.note(watched)
+        for hosted, stream in watched:
             trails[stream.name] = trail = self._trail(stream)
             trail.extend(hosted.model.controller.summary(stream.index))
         self._trails = trails

@@ -9,6 +9,7 @@ from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
 from exod.control.decisions import StreamSummary
+from exod.daemon.monitoring.absent import Sighting
 
 # A model is lost when its squared error is this many times the noise's, and the estimate leaves
 # this share of it. Either alone is common on a sound model of a plant that has little noise.
@@ -51,12 +52,18 @@ class StreamReading(NamedTuple):
     summary: StreamSummary
 
 
-def stream_metrics(readings: Sequence[StreamReading]) -> Iterator[Metric]:
+def stream_metrics(
+    readings: Sequence[StreamReading], absent: Sequence[Sighting] = ()
+) -> Iterator[Metric]:
     labels, baselines = ["stream", "model"], model_baselines(readings)
     steps = CounterMetricFamily("exod_stream_steps", "Transitions taken.", labels=labels)
+    breaks = CounterMetricFamily(
+        "exod_stream_breaks", "Steps whose obs was not the last next_obs.", labels=labels
+    )
     gauges, vectors = families(GAUGES, labels), families(VECTORS, [*labels, "index"])
     for stream, model, last_seen, summary in readings:
         steps.add_metric([stream, model], summary.steps)
+        breaks.add_metric([stream, model], summary.breaks)
         for name, value in gauge_values(summary, last_seen, baselines.get(model)).items():
             if value is not None:
                 gauges[name].add_metric([stream, model], value)
@@ -64,7 +71,9 @@ def stream_metrics(readings: Sequence[StreamReading]) -> Iterator[Metric]:
         for family, vector in zip(vectors.values(), parts, strict=True):
             for index, value in enumerate(vector):
                 family.add_metric([stream, model, str(index)], value)
-    yield from (steps, *gauges.values(), *vectors.values())
+    for stream, model, last_seen in absent:
+        gauges["last_seen_timestamp_seconds"].add_metric([stream, model], last_seen)
+    yield from (steps, breaks, *gauges.values(), *vectors.values())
 
 
 def families(meanings: dict[str, str], labels: list[str]) -> dict[str, GaugeMetricFamily]:

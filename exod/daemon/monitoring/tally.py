@@ -15,6 +15,7 @@ class Tally:
         self.decisions = 0  # resets and steps applied
         self.refusals = Counter(dict.fromkeys(CODES, 0))
         self.dropped_replies = 0
+        self.failed_fits = 0
         self.latency_counts = [0] * (len(LATENCY_BOUNDS) + 1)  # not cumulative
         self.latency_seconds = 0.0
 

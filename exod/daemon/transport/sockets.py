@@ -12,7 +12,7 @@ from zmq import zmq_poll
 
 from exod.daemon.transport.keys import Gate
 from exod.errors import ExodError, InputError
-from exod.storage.files import Lock
+from exod.storage.lock import Lock
 from exod_protocol.messages import MAX_MESSAGE_BYTES, Message, topic
 
 Socket = zmq.Socket[bytes]

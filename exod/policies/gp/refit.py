@@ -9,6 +9,7 @@ from exod.learning.gp.greedy import best_values, state_nearness
 from exod.learning.gp.posterior import Posterior
 from exod.learning.gp.prior import Prior
 from exod.numeric.arrays import Bools, Floats
+from exod.numeric.fits import require_finite
 from exod.policies.gp.regression import regress, with_dictionary
 from exod.policies.gp.scales import fit_scales
 from exod.policies.gp.segments import Segments
@@ -52,4 +53,6 @@ def refit(job: Job, settings: Settings) -> Refitted:
     prior = fit_scales(job.prior, logs, segments.points, targets, rng)
     posterior = with_dictionary(prior, segments.points, job.capacity, settings.gp_novelty, rng)
     flat = bool(np.ptp(returns) <= 1e-9 * np.abs(returns).max())
-    return Refitted(regress(posterior, segments, returns), logs, flat)
+    refitted = Refitted(regress(posterior, segments, returns), logs, flat)
+    require_finite(refitted)
+    return refitted

@@ -53,6 +53,8 @@ class GPSarsa(Policy):
 
     @property
     def _chance_to_explore(self) -> float:
+        if self.greedy:
+            return 0.0
         if self.settings.gp_exploration in ("ucb", "sampling"):
             return self.settings.max_exploration
         epsilon = 1 / (1 + max(self.informed - RANDOM_STEPS, 0) / HALVING_STEPS)
@@ -63,8 +65,10 @@ class GPSarsa(Policy):
         self.random.act(situations, choices)
         if (posterior := self.values.posterior) is None:
             return
-        act_greedily(posterior, situations, self.bounds, chance, self.rng, choices)
-        if self._probes:
+        # The search for a range's best action draws at random, and a greedy one must be repeatable.
+        rng = self.rng.copy() if self.greedy else self.rng
+        act_greedily(posterior, situations, self.bounds, chance, rng, choices)
+        if self._probes and not self.greedy:
             facts = choices.facts
             for row in np.flatnonzero(facts["at_random"]):
                 facts["index"][row], choices.action[row] = self._probe(

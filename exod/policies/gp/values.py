@@ -7,6 +7,8 @@ window of the memory. Nothing else of the old posterior survives but its values,
 import math
 from concurrent.futures import Future
 from copy import deepcopy
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +17,7 @@ from exod.learning.gp.gptd import absorb, new_trace
 from exod.learning.gp.posterior import Posterior
 from exod.learning.gp.prior import Prior
 from exod.numeric.arrays import Floats, Ints
+from exod.numeric.fits import Fit
 from exod.numeric.saved import Saved, Sizes, State, require, require_within
 from exod.plant.actions import ActionSet
 from exod.plant.transitions import EXPLORED, OBSERVED
@@ -47,7 +50,7 @@ class ValueFunction(Saved):
     credit: float  # towards the next refit
     job: Job | None  # the refit under way
     due_in: int  # samples until it takes effect
-    fits: int
+    fits: int  # failed ones too
     flat: bool  # every return so far has been the same
 
     def __init__(
@@ -59,8 +62,8 @@ class ValueFunction(Saved):
             settings,
             seed,
         )
-        self.executor = task.executor
-        self.future: Future[Refitted] | None = None
+        self._fits = task.fits
+        self._fit: Fit[Refitted] | None = None
         self.job, self.due_in = None, 0
         if actions is None:
             self.reader = SegmentReader(settings.discount, 1.0, False, 0)
@@ -87,7 +90,7 @@ class ValueFunction(Saved):
         if not len(rows) or self.seen < FIRST_FIT:
             return
         earned = self.credit >= np.clip(self.seen / 10, *REFIT_SPACING)
-        if not self.job and (self.posterior is None or earned):
+        if not self.job and (not self.fits or earned):
             self._start_refit(memory)
         if self.posterior is not None:
             self._absorb(self.posterior, self.reader.segments(memory, rows[-MAX_ABSORBED:]))
@@ -95,9 +98,8 @@ class ValueFunction(Saved):
     def refit_soon(self) -> None:
         self.credit = float(REFIT_SPACING[1])
 
-    def late_fit(self, samples: int) -> Future[Refitted] | None:
-        future = self.future
-        return future if future and self.due_in <= samples and not future.done() else None
+    def late_fit(self, samples: int) -> Future[Any] | None:
+        return self._fit.unfinished() if self._fit and self.due_in <= samples else None
 
     def restore(self, state: State) -> None:
         super().restore(state)
@@ -148,18 +150,16 @@ class ValueFunction(Saved):
         self._submit()
 
     def _submit(self) -> None:
-        self.future = None
-        if self.job and self.executor:
-            self.future = self.executor.submit(refit, self.job, self.settings)
+        part = "critic" if self.actions is None else "policy"
+        self._fit = self.job and Fit(self._fits, part, partial(refit, self.job, self.settings))
 
     def _finish_refit(self, job: Job, memory: ReplayMemory) -> None:
-        fitted = self.future.result() if self.future else refit(job, self.settings)
-        self.posterior, self.logs, self.flat = (
-            fitted.posterior,
-            fitted.logs,
-            self.flat and fitted.flat,
-        )
-        self.job, self.future, self.fits = None, None, self.fits + 1
+        fitted = self._fit and self._fit.result()
+        self.job, self._fit, self.fits = None, None, self.fits + 1
+        if not fitted:
+            return
+        self.posterior, self.logs = fitted.posterior, fitted.logs
+        self.flat &= fitted.flat
         elapsed = len(job.segments.reward) // WINDOW_PER_DELAY - self.due_in
         missed = self._usable(memory, elapsed)
         missed = missed[: len(missed) - len(self._usable(memory, self.waiting))]

@@ -88,10 +88,10 @@ class QLearner(Policy):
 
     @property
     def exploration(self) -> float:
-        return self._epsilon
+        return 0.0 if self.greedy else self._epsilon
 
     def act(self, situations: Situations, choices: Choices) -> None:
-        act(self.q, situations.state, situations.allowed, self._epsilon, choices)
+        act(self.q, situations.state, situations.allowed, self.exploration, choices)
 
     def relabelled(self, memory: ReplayMemory, new_meaning: bool) -> None:
         if self.next_survey > FIRST_UPDATE:

@@ -85,6 +85,8 @@ def salvaged_records(
                 progress(min(count / expected, 1.0))
             yield record
     notes += first_few(reader.skipped)
+    if folder.checkpoints() and (loss := folder.missing_journal()):
+        notes.append(f"{loss}.")
 
 
 @contextmanager

@@ -100,7 +100,8 @@ def streams(old: State) -> State:
     rows = old["rows"]
     choice, chosen = np.hsplit(rows["choice"].copy(), [5])
     choice[np.isnan(choice[:, 0]), :3] = -1, np.nan, 0  # of a stream that has had no choice yet
-    changed = {"facts": named(rows["facts"], STREAM_FACTS), "choice": named(choice, CHOICE)}
+    facts = named(rows["facts"], STREAM_FACTS) | {"breaks": np.zeros(len(choice), np.int64)}
+    changed = {"facts": facts, "choice": named(choice, CHOICE)}
     return {"rows": rows | changed | {"chosen": chosen}, "used": old["used"]}
 
 
