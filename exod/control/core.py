@@ -30,8 +30,9 @@ class Core(Saved):
         last_samples, memory = self.streams.rows.facts["last_sample"], self.memory
         require_within(self.samples, "samples", memory.count)
         require_within(last_samples, "streams.rows.facts.last_sample", -1, memory.count)
-        streams = memory.rows.facts["stream"][memory.latest(len(memory))]
-        require_within(streams, "memory.facts.stream", 0, self.streams.used - 1)
+        facts = memory.rows.facts[memory.latest(len(memory))]
+        require_within(facts["stream"], "memory.facts.stream", 0, self.streams.used - 1)
+        require_within(facts["successor"], "memory.facts.successor", -1, memory.count)
         require_within(np.array(self.memory_labels), "memory_labels", 0)
 
     def follow(self, tracker: Tracker) -> None:

@@ -132,7 +132,7 @@ def check_transitions(stored: StoredTransitions, count: int, actions: int) -> No
     facts = stored.facts
     require_within(count, "count", len(facts))
     require_within(facts["action_index"], "facts.action_index", min(actions - 1, 0), actions - 1)
-    require_within(facts["successor"], "facts.successor", -1, count)
+    require_within(facts["successor"], "facts.successor", -1)
     require_within(facts["stream"], "facts.stream", 0)
     if actions:
         bits = np.unpackbits(stored.allowed, 1, count=actions, bitorder="little")

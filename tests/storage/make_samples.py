@@ -49,6 +49,7 @@ RECIPES = {
     },
     "gpsarsa": {"plant": "toy", "steps": 1460, "settings": GP, "killed": True, "every": 1445},
     "directions": {"plant": "maze", "steps": 2000, "settings": GP | {"tracker": "none"}},
+    "endings": {"plant": "chain", "steps": 900, "settings": LIGHT},
     "observed": {"plant": "toy", "steps": 1000, "settings": LIGHT, "mode": "observe"},
     "held": {"plant": "toy", "steps": 300, "settings": LIGHT | {"max_action_change": 0.1}},
     "fleet": {
