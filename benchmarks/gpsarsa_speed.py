@@ -15,7 +15,7 @@ from exod.control.controller import Controller
 from exod.control.loop import run
 from exod.learning.gp.gptd import GPTD
 from exod.learning.gp.prior import isotropic
-from exod.policies.gp.exploration import unit
+from exod.numeric.scales import unit
 from exod_sims import make
 
 LENGTH, VARIANCE, NOISE, OPPOSITE, DISCOUNT, NOVELTY = 0.2, 10.0, 1.0, 0.5, 0.97, 0.01

@@ -68,7 +68,7 @@ def main():
     precompile()
     print(
         "| Observed | Actions | Decide, µs | Learn at first, µs | Learn later, µs | First fit, s "
-        "| Longest fit, s | Model, MB | Each further stream, kB |\n|" + " --- |" * 9
+        "| Longest fit, s | Checkpoint, MB | Each further stream, kB |\n|" + " --- |" * 9
     )
     for obs_dim, levels in SIZES:
         print(f"| {obs_dim} | {levels} | {measure(obs_dim, levels, steps)} |", flush=True)

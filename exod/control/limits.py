@@ -7,8 +7,8 @@ import numpy as np
 from exod.errors import InputError
 from exod.numeric.arrays import Bools, Floats
 from exod.numeric.compile import kernel
+from exod.numeric.scales import unit
 from exod.plant.actions import ActionSet
-from exod.policies.gp.exploration import unit
 
 # A grid's spacing is seldom exact.
 SLACK = 1.0 + 1e-6

@@ -50,3 +50,10 @@ def copied(scales: Scales, part: slice = slice(None)) -> Scales:
 @lean_kernel
 def scaled(scales: Scales, column: int, value: float, limit: float) -> float:
     return min(max((value - scales.centre[column]) * scales.gain[column], -limit), limit)
+
+
+def unit(vectors: Floats) -> Floats:
+    """Scaled to length one. A zero vector becomes the first axis."""
+    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    usable = lengths > 1e-150
+    return np.where(usable, vectors / np.where(usable, lengths, 1.0), np.eye(vectors.shape[-1])[0])

@@ -16,7 +16,8 @@ from exod.learning.gp.greedy import appraise, greedy_direction
 from exod.learning.gp.posterior import Posterior
 from exod.learning.gp.prior import isotropic
 from exod.numeric.arrays import Floats
-from exod.policies.gp.exploration import belief_at, least_certain_direction, unit
+from exod.numeric.scales import unit
+from exod.policies.gp.exploration import belief_at, least_certain_direction
 from exod.policies.gp.sarsa import GPSarsa
 from exod_sims.maze import GOAL, WALLS, Maze
 

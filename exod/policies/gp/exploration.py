@@ -1,4 +1,4 @@
-"""Actions that use the posterior's doubt: the least certain, the most hopeful, or a draw's best."""
+"""Actions that use the posterior's variance: the least certain, the upper bound, or a draw's best."""
 
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from exod.learning.gp.greedy import all_scores, state_nearness
 from exod.learning.gp.posterior import Posterior
 from exod.learning.gp.prior import gaussian
 from exod.numeric.arrays import Bools, Floats
+from exod.numeric.scales import unit
 
 SAMPLED_DIRECTIONS = 256
 
@@ -85,10 +86,3 @@ def least_certain_direction(covariance: Floats) -> Floats:
 
     bracket = np.log([abs(pull[-1]) / 2, 2 * np.linalg.norm(pull)])
     return unit(axes @ (pull / (gaps + np.exp(brentq(excess, *bracket)))))
-
-
-def unit(vectors: Floats) -> Floats:
-    """Scaled to length one. A zero vector becomes the first axis."""
-    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
-    usable = lengths > 1e-150
-    return np.where(usable, vectors / np.where(usable, lengths, 1.0), np.eye(vectors.shape[-1])[0])
