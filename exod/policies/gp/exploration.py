@@ -1,4 +1,4 @@
-"""Actions that use the posterior's variance: the least certain, the upper bound, or a draw's best."""
+"""Actions that use the posterior's variance: least certain, upper bound, or a draw's best."""
 
 from typing import NamedTuple
 
