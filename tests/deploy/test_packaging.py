@@ -47,7 +47,13 @@ def test_the_dockerfile_is_valid_and_what_it_copies_builds_the_whole_package(tmp
     run(sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", ".", cwd=tmp_path)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         packed = set(wheel.namelist())
-    assert {"exod/daemon/metrics.py", "exod_protocol/client.py", "exod_sims/toy.py"} <= packed
+    packages = (ROOT / "exod", ROOT / "sims" / "exod_sims", ROOT / "protocol" / "exod_protocol")
+    modules = {
+        module.relative_to(package.parent).as_posix()
+        for package in packages
+        for module in package.rglob("*.py")
+    }
+    assert {name for name in packed if name.endswith(".py")} == modules
 
 
 @pytest.fixture(scope="module")
