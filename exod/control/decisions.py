@@ -100,10 +100,8 @@ def as_arrays(run: Run) -> Decisions:
 
 
 def summary(streams: StreamTable, stream: int, exploration: float) -> StreamSummary:
-    facts, rows = (
-        dict(zip(STREAM_FACTS.names or (), streams.facts(stream).item(), strict=True)),
-        streams.rows,
-    )
+    facts = dict(zip(STREAM_FACTS.names or (), streams.facts(stream).item(), strict=True))
+    rows = streams.rows
     last = rows.estimate[stream].tolist(), rows.choice[stream].item(), rows.chosen[stream]
     rewards = facts["rewarded_steps"]
     return StreamSummary(

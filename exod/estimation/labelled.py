@@ -29,13 +29,17 @@ class ReservoirLayout(NamedTuple):
     slots: Annotated[Records, SLOT, "slots"]
 
 
+def held_rows(reservoir: Reservoir) -> Ints:
+    return np.flatnonzero(reservoir.marks["arrival"])
+
+
 def labelled_samples(reservoir: Reservoir) -> LabelledSamples:
-    rows = np.flatnonzero(reservoir.marks["arrival"])
+    rows = held_rows(reservoir)
     return LabelledSamples._make(getattr(reservoir, name)[rows] for name in LabelledSamples._fields)
 
 
 def layout_of(reservoir: Reservoir) -> ReservoirLayout:
-    rows = np.flatnonzero(reservoir.marks["arrival"])
+    rows = held_rows(reservoir)
     return ReservoirLayout(rows, reservoir.embedding_estimates[rows], reservoir.slots)
 
 

@@ -193,12 +193,8 @@ def track(arrays: TrackerArrays, run: Transitions, first: int, out: Floats) -> i
 
     The result is then the index of the next sample.
     """
-    model, embedder, streams, counts = (
-        arrays.model,
-        arrays.embedder,
-        arrays.streams,
-        arrays.counts[0],
-    )
+    model, embedder, streams = arrays.model, arrays.embedder, arrays.streams
+    counts = arrays.counts[0]
     work = workspace(model), stage2.new_measurement(model)
     for t in range(first, len(run.stream)):
         stream, estimate = run.stream[t], 0.0

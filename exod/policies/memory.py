@@ -123,9 +123,14 @@ class ReplayMemory(Saved):
         check_transitions(stored, self.count, len(self.plant.actions))
         self.oldest = self.count - min(len(stored.facts), self.capacity)
         self.make_room(0)
-        places, arrays = self.latest(len(self)), (*map(np.hstack, stored[:2]), *stored[2:])
-        for array, values in zip(self.rows, arrays, strict=True):
+        places, joined = self.latest(len(self)), (*map(np.hstack, stored[:2]), *stored[2:])
+        arrays: tuple[Any, ...] = self.rows
+        for array, values in zip(arrays, joined, strict=True):
             array[places] = values[len(values) - len(self) :]
+
+
+def unpacked_masks(allowed: Bytes, actions: int) -> Bools:
+    return np.unpackbits(allowed, 1, count=actions, bitorder="little").view(np.bool_)
 
 
 def check_transitions(stored: StoredTransitions, count: int, actions: int) -> None:
@@ -135,5 +140,5 @@ def check_transitions(stored: StoredTransitions, count: int, actions: int) -> No
     require_within(facts["successor"], "facts.successor", -1)
     require_within(facts["stream"], "facts.stream", 0)
     if actions:
-        bits = np.unpackbits(stored.allowed, 1, count=actions, bitorder="little")
-        require(bits.any(axis=1), "allowed", "an action in each row")
+        masks = unpacked_masks(stored.allowed, actions)
+        require(masks.any(axis=1), "allowed", "an action in each row")

@@ -1,6 +1,7 @@
-"""NamedA Controller to and from a model file, which has the format of a checkpoint."""
+"""A Controller to and from a model file, which has the format of a checkpoint."""
 
 from concurrent.futures import Executor
+from copy import deepcopy
 from pathlib import Path
 
 import msgspec
@@ -15,8 +16,8 @@ from exod.storage.snapshot import naming_file, write_snapshot
 def save_controller(controller: Controller, path: Path) -> None:
     """Write what `controller` has learned as a model file with no name and no streams."""
     untrained = blueprint("", controller.plant, controller.seed, controller.settings)
-    spare = build_controller(checked(untrained | {"controller": controller.state()}))[0]
-    write_model_file(path, untrained | {"controller": without_streams(spare).state()})
+    learned = without_streams(deepcopy(controller)).state()
+    write_model_file(path, untrained | {"controller": learned})
 
 
 def load_controller(path: Path) -> Controller:

@@ -153,10 +153,8 @@ class NamedModel:
         """Journals of format 1 may hold booleans and repeats in `allowed`, taken as values."""
         if (allowed := request.get("allowed")) is None:
             return request
-        items, dim = (
-            allowed if isinstance(allowed, list) else [allowed],
-            self.controller.actions.dim,
-        )
+        items = allowed if isinstance(allowed, list) else [allowed]
+        dim = self.controller.actions.dim
         distinct = {as_float32(vector("allowed", item, dim)) for item in items}
         return request | {"allowed": list(distinct)}
 

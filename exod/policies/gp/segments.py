@@ -8,7 +8,7 @@ from exod.numeric.arrays import Bools, Floats, Ints
 from exod.numeric.compile import kernel
 from exod.numeric.scales import trimmed_range
 from exod.plant.transitions import EXPLORED, TERMINATED
-from exod.policies.memory import ReplayMemory
+from exod.policies.memory import ReplayMemory, unpacked_masks
 
 
 class Segments(NamedTuple):
@@ -56,8 +56,7 @@ class SegmentReader(NamedTuple):
         if self.with_action:
             points = np.hstack([points, held.action[rows]])
         if self.listed:
-            bits = np.unpackbits(held.allowed[rows], 1, count=self.listed, bitorder="little")
-            allowed = bits.view(np.bool_)
+            allowed = unpacked_masks(held.allowed[rows], self.listed)
         reward = held.facts["reward"][rows]
         return Segments(points, held.next_state[rows], allowed, reward, carry, discount - carry)
 

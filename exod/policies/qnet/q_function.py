@@ -21,9 +21,7 @@ RUQL_STEP = 0.1  # the α of a tabular update, which a network's update stands i
 
 HUBER = 0.5
 LAG = 100.0  # of the averaged weights, which act
-NEIGHBOUR_CHANCE = (
-    0.2  # the chance, assumed in targets, that a neighbouring action is taken instead
-)
+NEIGHBOUR_CHANCE = 0.2  # assumed in targets: that a neighbouring action is taken instead
 VALUE_UNIT, CURVATURE = 2.0, 4.0
 
 
