@@ -6,12 +6,13 @@ import numpy as np
 
 from exod.config import Settings
 from exod.numeric.network import Network, check_network, new_network
-from exod.numeric.random import Generator, generator, uniform
+from exod.numeric.random import Generator, below, generator, uniform
 from exod.numeric.saved import State, require_within
 from exod.numeric.scales import copied
 from exod.policies.memory import ReplayMemory
 from exod.policies.policy import Choices, Policy, Situations, Task
 from exod.policies.qnet import scales as scaling
+from exod.policies.qnet.distillation import distil
 from exod.policies.qnet.endings import keep_endings, new_endings
 from exod.policies.qnet.head import new_head, output_count
 from exod.policies.qnet.planner import Planner, source
@@ -31,6 +32,7 @@ EXPLORING_SAMPLES = {True: 30, False: 300}
 ENDINGS_SHARE = 0.15  # of updates, once the memory has begun to forget
 REFOCUS_EVERY = 50
 MOST_RELEARNED = 60_000  # samples' worth of updates
+LARGEST_ENSEMBLE = 5
 # Old samples cannot correct a new network's errors, so it leans towards the old one's choices.
 IMITATION = 0.003
 
@@ -106,6 +108,18 @@ class QLearner(Policy):
             self._set_epsilon()
 
     def relearn(self, memory: ReplayMemory) -> None:
+        """A network trained on a short memory is now and then far off, so several are trained."""
+        size = min(LARGEST_ENSEMBLE, MOST_RELEARNED // max(1, memory.count))
+        seeds = [below(self.rng, 2**31) for _ in range(size - 1)]
+        ensemble = [self, *(QLearner(self.task, self.settings, seed) for seed in seeds)]
+        for member in ensemble:
+            member._train_on(memory)
+        if seeds and len(memory) >= FIRST_UPDATE:
+            memories = [memory, *(member.planner.simulated for member in ensemble)]
+            states = np.vstack([one.rows.state[one.latest(len(one))] for one in memories])
+            distil(self.q, [member.q for member in ensemble], states)
+
+    def _train_on(self, memory: ReplayMemory) -> None:
         """Look through the memory first, so that even the earliest updates draw on all of it."""
         self.samples = self.looked_over = memory.oldest
         for so_far, fresh in memory.arrivals(FULL_BATCH):
