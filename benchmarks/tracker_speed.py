@@ -7,6 +7,7 @@ import numpy as np
 import exod_sims
 from exod import Controller
 from exod.estimation.estimates import ESTIMATE_WIDTH
+from exod.estimation.mending import new_mended
 from exod.plant.transitions import FOLLOWS, Transitions
 
 PAIRS, FORGETTING, INSTANCES = 50, 0.99, 60
@@ -64,7 +65,8 @@ def main():
     tracker = Controller(3, plant.actions).tracker
     tracker.update(random_run(plant, rng, 5000), np.empty((5000, ESTIMATE_WIDTH)))
     run, out = random_run(plant, rng, 1000), np.empty((1, ESTIMATE_WIDTH))
-    singles = [(Transitions(*(part[i : i + 1] for part in run)), out) for i in range(1000)]
+    mended = new_mended(1, 3)
+    singles = [(Transitions(*(part[i : i + 1] for part in run)), out, mended) for i in range(1000)]
     ours = median_microseconds(tracker.update, singles)
     plain = median_microseconds(PlainRecursion(rng).step, zip(*run[1:4], strict=True))
     print("| exod, µs | NumPy, µs | Ratio |\n| --- | --- | --- |")

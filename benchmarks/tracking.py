@@ -6,19 +6,21 @@ from typing import NamedTuple
 
 import numpy as np
 
+from benchmarks.contact_plants import CONTACTS
+from benchmarks.process_plants import PROCESSES
 from benchmarks.tracking_ceiling import known_dynamics_estimates
 from benchmarks.tracking_plants import DEVELOPMENT, STILL
 from benchmarks.tracking_unseen import UNSEEN
 from exod import Controller
 from exod.config.tracking import TrackingSettings
 from exod.control.loop import run as control
+from exod.estimation import estimates as column
 from exod.estimation.tracker import Tracker
-from exod.plant import transitions as column
-from exod.plant.transitions import Transitions
+from exod.plant.transitions import EXPLORED, FOLLOWS, Transitions
 from exod.traces import read_column
 from exod_sims import make
 
-FIRST_SEED = 100
+FIRST_SEED = 200
 JUDGED = slice(1000, 8000)
 
 
@@ -30,14 +32,16 @@ class Score(NamedTuple):
 
 
 def random_run(plant, seed, steps=JUDGED.stop):
+    """Random actions, unless the plant has a loop of its own."""
     rng, obs, follows, rows = np.random.default_rng([seed, 1]), plant.reset()[0], 0, []
+    looped = hasattr(plant, "own_action")
     for choice in rng.integers(len(plant.actions), size=steps):
-        action = plant.actions[choice]
+        action = plant.own_action() if looped else plant.actions[choice]
         next_obs, _, terminated, truncated, info = plant.step(action)
-        flags, hidden = follows | column.EXPLORED, np.atleast_1d(info["hidden"])
+        flags, hidden = follows | EXPLORED * (not looped), np.atleast_1d(info["hidden"])
         rows.append((0, obs, np.atleast_1d(action).astype(float), next_obs, flags, hidden))
         ended = terminated or truncated
-        obs, follows = (plant.reset()[0], 0) if ended else (next_obs, column.FOLLOWS)
+        obs, follows = (plant.reset()[0], 0) if ended else (next_obs, FOLLOWS)
     *columns, truth = map(np.array, zip(*rows, strict=True))
     return Transitions(*columns), truth
 
@@ -66,7 +70,7 @@ def score(exo, exo_std, drift, truth):
 
 def score_of(out, truth):
     mean, std = out[:, column.MEAN : column.STD], out[:, column.STD : column.COUNT]
-    return score(mean, std, out[:, column.DRIFT], truth)
+    return score(mean * (std > 0), std, out[:, column.DRIFT], truth)
 
 
 def with_random_actions(build, seed, **settings):
@@ -147,18 +151,38 @@ def sensitivity_table(plants, options):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    tables = ["random", "closed", "closed-calm", "development", "unseen", "still", "sensitivity"]
+    tables = [
+        "processes",
+        "still-processes",
+        "contacts",
+        "random",
+        "closed",
+        "closed-calm",
+        "development",
+        "unseen",
+        "still",
+        "sensitivity",
+    ]
     parser.add_argument("table", choices=tables)
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--rival-seeds", type=int, default=10, help="for `paper` and the ceiling")
-    parser.add_argument("--wind", help="a CSV file of wind speeds, which adds `gusts`")
+    parser.add_argument(
+        "--wind", help="a CSV file of wind speeds, for `gusts` and the processes' load"
+    )
     parser.add_argument("--column", default="ux")
     parser.add_argument("--only", nargs="+", metavar="PLANT")
     options = parser.parse_args()
     papers = {name: partial(make, name) for name in ("toy", "wind", "gale")}
-    if options.wind:
-        papers["gusts"] = partial(make, "gusts", series=read_column(options.wind, options.column))
+    wind = {"series": read_column(options.wind, options.column)} if options.wind else {}
+    if wind:
+        papers["gusts"] = partial(make, "gusts", **wind)
     table, plants = {
+        "processes": (tracking_table, {name: partial(b, **wind) for name, b in PROCESSES.items()}),
+        "still-processes": (
+            still_table,
+            {name: partial(b, load=0) for name, b in PROCESSES.items()},
+        ),
+        "contacts": (still_table, CONTACTS),
         "random": (tracking_table, papers),
         "closed": (partial(tracking_table, measure=in_closed_loop), papers),
         "closed-calm": (partial(still_table, measure=in_closed_loop), {"calm": STILL["calm"]}),

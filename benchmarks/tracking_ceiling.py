@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.tracking_plants import Driven
 from exod.dynamics import kalman
-from exod.dynamics.fitting.process import likeliest_noise
+from exod.dynamics.fitting.process import likeliest_motion
 from exod.dynamics.modes import mode_noises
 from exod.estimation import bank
 from exod_sims.pendulum import Wind
@@ -54,12 +54,12 @@ def known_dynamics_estimates(plant, run, truth):
     rows = rows[:, :, outputs]
     errors = rows[:, 0] - np.einsum("tj,tjp->tp", truth / scale, rows[:, 1:])
     evidence = kalman.evidence_of(rows / (1.48 * np.median(np.abs(errors), axis=0) + 1e-9))
-    process, spread = likeliest_noise(evidence, truth / scale, np.arange(n) == 0)
-    noises, belief, ahead = mode_noises(process), bank.new_bank(), bank.new_bank()
-    bank.clear(belief, k, noises)
+    motion, spread = likeliest_motion(evidence, truth / scale, np.arange(n) == 0)
+    noises, belief, ahead = mode_noises(motion.noise), bank.new_bank(), bank.new_bank()
+    bank.clear(belief, k, noises, motion.damping)
     estimates = np.empty((n, k))
     for t in range(n):
-        bank.look_ahead(belief, k, noises, ahead)
+        bank.look_ahead(belief, k, noises, motion.damping, ahead)
         bank.correct(ahead, evidence[t], spread, 30.0, belief)
-        estimates[t] = [bank.level(belief, j)[0] for j in range(k)]
+        estimates[t] = [bank.level(belief, j, 0.0)[0] for j in range(k)]
     return estimates

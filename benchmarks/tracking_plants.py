@@ -117,6 +117,23 @@ class Room(Driven):
         return x + np.array([air_flow, 0.005 * (air - wall)]) + self.noise(0.02, 2)
 
 
+class SlowRoom(Driven):
+    """One temperature with a lag of 200 steps, under any power, logged to three decimals."""
+
+    obs_dim = 1
+    actions = np.linspace(0.0, 1.0, 1001).tolist()
+    courses = (partial(sine, period=1200),)
+
+    def start(self):
+        self.x = np.array([20.0])
+
+    def move(self, x, power, weather):
+        return x + 0.005 * (10 + 5 * weather - x) + 0.1 * power + self.noise(0.01)
+
+    def observe(self):
+        return self.x.round(3)
+
+
 class Tanks(Driven):
     """Two tanks in series, the upper with a valve that clogs and clears. Never reset."""
 
@@ -162,6 +179,31 @@ class Cart(Driven):
         force = (2 + strength) * action + push - x[0] - 0.3 * x[0] ** 3 - 0.4 * x[1]
         speed = x[1] + 0.1 * (force + self.noise(0.3))
         return np.array([x[0] + 0.1 * speed, speed])
+
+
+class FastPair(Driven):
+    """Two hidden values that move fast. The second also moves an output that has no noise."""
+
+    obs_dim = 3
+    courses = (partial(sine, period=90), partial(sine, period=140))
+    episode = 200
+
+    def move(self, x, action, gain, push):
+        first = 0.8 * x[0] + (1 + 0.6 * gain) * action + self.noise(0.1)
+        second = 0.7 * x[1] + 0.2 * x[0] + 0.5 * push + self.noise(0.1)
+        return np.array([first, second, 0.6 * x[2] + 0.1 * x[1] + 0.2 * push])
+
+
+class FastCart(Cart):
+    """The position's change has no noise, and shows the push alone."""
+
+    courses = (partial(sine, period=150), partial(sine, period=95))
+
+    def move(self, x, action, strength, push):
+        return super().move(x, action, strength, push) * (0, 1) + (
+            x[0] + 0.1 * x[1] + 0.02 * push,
+            0,
+        )
 
 
 class Scalar(Driven):
@@ -215,10 +257,13 @@ DEVELOPMENT: dict[str, Callable[..., Plant]] = {
     "acrobot-mass": gym("Acrobot-v1", "LINK_MASS_2", 0.4),
     "room": Room,
     "room-noisy": partial(Room, sensor_noise=0.1),
+    "room-slow": SlowRoom,
     "tanks": Tanks,
     "wide-32": Wide,
     "wide-64": partial(Wide, obs_dim=64),
     "cart-two": Cart,
+    "fast-pair": FastPair,
+    "fast-cart": FastCart,
     "scalar-walk": Scalar,
     "queue": Queue,
     "angle": Angle,

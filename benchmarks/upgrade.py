@@ -34,7 +34,7 @@ def trial(name, steps, frozen, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=10)
-    seeds = range(100, 100 + parser.parse_args().seeds)
+    seeds = range(200, 200 + parser.parse_args().seeds)
     print("| Trained on | Kept | Tracker refitted | Policy too | Seconds for both |")
     print("| --- " * 5 + "|")
     with ProcessPoolExecutor() as pool:

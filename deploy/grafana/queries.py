@@ -7,6 +7,7 @@ TRACKING: Meanings = {
     1: ("No drift", "blue"),
     2: ("Tracking", "green"),
     3: ("Lost", "red"),
+    4: ("Too little information", "orange"),
 }
 HELPING: Meanings = {
     -1: ("Below baseline", "red"),

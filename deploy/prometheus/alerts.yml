@@ -40,6 +40,15 @@ groups:
             Look for a failed sensor or a changed plant. Unfreeze the model if it is frozen, or
             switch the stream to observe mode until it recovers.
 
+      # A share of the time, so that a lone error code does not raise it and a flickering one does.
+      - alert: ExodSensorSuspect
+        expr: avg_over_time(exod_stream_suspect[10m]) > 0.25
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Sensor {{ $labels.sensor }} of stream {{ $labels.stream }} is stuck, silent or implausible.
+          action: Check the sensor and its wiring. Meanwhile exod uses its own forecast of the reading.
+
       # Drift moves the reward by itself, so a fall counts only beyond the usual spread.
       - alert: ExodRewardFalling
         expr: |

@@ -71,6 +71,7 @@ def open_stream(client: Client, plant: Plant, name: str, fresh: bool, **options:
         delete_stream(client, name, options.get("model"))
     options["settings"] = getattr(plant, "settings", {}) | options["settings"]
     mode = "observe" if hasattr(plant, "own_action") else "control"
+    options |= {key: getattr(plant, key, None) for key in ("names", "inputs", "objective")}
     with conflicts_explained():
         return client.open(name, plant.obs_dim, plant.actions, mode=mode, **options)
 
@@ -95,19 +96,21 @@ def conflicts_explained() -> Iterator[None]:
         raise InputError(f"{refusal}; use another --stream, or --fresh to start again") from None
 
 
+def told_by(info: dict[str, Any]) -> dict[str, Any]:
+    return {"allowed": info.get("allowed"), "setpoints": info.get("setpoints")}
+
+
 def steps(plant: Plant, stream: Stream) -> Iterator[Step]:
     """For ever. A plant with a controller of its own keeps it, and exod only watches."""
     own_action = getattr(plant, "own_action", None)
     while True:
         obs, info = plant.reset()
-        decision = stream.reset(obs, allowed=info.get("allowed"))
+        decision = stream.reset(obs, **told_by(info))
         ended = False
         while not ended:
             action = own_action() if own_action else decision.action
             next_obs, reward, *ends, info = plant.step(action)
             told = action if own_action else None
-            decision = stream.step(
-                next_obs, reward, *ends, action=told, allowed=info.get("allowed")
-            )
+            decision = stream.step(next_obs, reward, *ends, action=told, **told_by(info))
             yield Step(obs, action, reward, next_obs, ends[0], ends[1], info["hidden"], decision)
             obs, ended = next_obs, any(ends)

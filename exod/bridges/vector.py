@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 
@@ -16,7 +17,10 @@ Envs = VectorEnv[Any, Any, Any]
 
 
 class VectorBridge:
-    """Each environment is one of the streams `names`. `options` are those of `Client.open`."""
+    """Each environment is one of the streams `names`. `options` are those of `Client.open`.
+
+    `plant_names` is its `names`. With an `objective`, each `info["setpoints"]` is passed on.
+    """
 
     def __init__(
         self,
@@ -25,6 +29,7 @@ class VectorBridge:
         names: Sequence[str],
         *,
         levels: int | None = None,
+        plant_names: Any = None,
         **options: Any,
     ) -> None:
         if envs.metadata.get("autoreset_mode") not in (None, AutoresetMode.NEXT_STEP):
@@ -34,19 +39,21 @@ class VectorBridge:
         self.client, self.envs = client, envs
         self.actions = action_grid(action_axes(envs.single_action_space), levels)
         obs_dim = observation_size(envs.single_observation_space)
-        self.streams = client.open_many(names, obs_dim, self.actions, **options)
+        self.streams = client.open_many(names, obs_dim, self.actions, names=plant_names, **options)
+        self.has_targets = bool(options.get("objective"))
 
     def steps(self, seed: int | None = None) -> Iterator[tuple[int, Step]]:
         """For ever: an environment's index, and a transition of it."""
-        obs = self.vectors(self.envs.reset(seed=seed)[0])
-        decisions = self.client.reset_many(self.streams, obs)
+        observations, info = self.envs.reset(seed=seed)
+        obs = self.vectors(observations)
+        decisions = self.send([None] * len(obs), [(own,) for own in obs], info)
         while True:
             actions = [decision.action for decision in decisions]
             observations, rewards, terminated, truncated, info = self.envs.step(self.batch(actions))
             next_obs = self.vectors(observations)
             ends = rewards.tolist(), terminated.tolist(), truncated.tolist()
             outcomes = list(zip(next_obs, *ends, strict=True))
-            decisions = self.send(actions, outcomes)
+            decisions = self.send(actions, outcomes, info)
             for index, (after, reward, terminal, cut) in enumerate(outcomes):
                 if actions[index] is not None:
                     truth = info["hidden"][index] if "hidden" in info else ()
@@ -54,11 +61,18 @@ class VectorBridge:
                     yield index, Step(*step, truth, decisions[index])
             obs = next_obs
 
-    def send(self, actions: list[Any], outcomes: list[Any]) -> list[Decision]:
+    def send(self, actions: list[Any], outcomes: list[Any], info: dict[str, Any]) -> list[Decision]:
         """An environment with no action had ended its episode, so this step was its reset."""
+        setpoints = [None] * len(actions)
+        for index in np.flatnonzero(self.has_targets and info.get("_setpoints", False)):
+            setpoints[index] = info["setpoints"][index]
         calls = [
-            stream.reset_call(outcome[0]) if action is None else stream.step_call(*outcome)
-            for stream, action, outcome in zip(self.streams, actions, outcomes, strict=True)
+            stream.reset_call(outcome[0], setpoints=own)
+            if action is None
+            else stream.step_call(*outcome, setpoints=own)
+            for stream, action, outcome, own in zip(
+                self.streams, actions, outcomes, setpoints, strict=True
+            )
         ]
         decisions = []
         for result in self.client.batch(calls):

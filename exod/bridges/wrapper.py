@@ -69,16 +69,26 @@ class WithEstimate(
     ) -> tuple[Observation, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
         obs = observation_vector(self.env.observation_space, observation)
-        return self.joined(obs, self.controller.reset(obs, stream=self.stream)), info
+        decision = self.controller.reset(obs, setpoints=self.setpoints(info), stream=self.stream)
+        return self.joined(obs, decision), info
 
     def step(self, action: Any) -> tuple[Observation, SupportsFloat, bool, bool, dict[str, Any]]:
         taken = action_vector(self.env.action_space, action)
         observation, reward, terminated, truncated, info = self.env.step(action)
         obs = observation_vector(self.env.observation_space, observation)
         decision = self.controller.step(
-            obs, None, terminated, truncated, action=taken, stream=self.stream
+            obs,
+            None,
+            terminated,
+            truncated,
+            action=taken,
+            setpoints=self.setpoints(info),
+            stream=self.stream,
         )
         return self.joined(obs, decision), reward, terminated, truncated, info
+
+    def setpoints(self, info: dict[str, Any]) -> Any:
+        return info.get("setpoints") if self.controller.plant.targets else None
 
     def joined(self, obs: NDArray[np.float64], decision: Decision) -> Observation:
         exo = (decision.exo + [0.0] * self.size)[: self.size]
@@ -86,9 +96,15 @@ class WithEstimate(
 
 
 def tracking_controller(
-    env: gymnasium.Env[Any, Any], seed: int = 0, settings: Mapping[str, Any] | None = None
+    env: gymnasium.Env[Any, Any],
+    seed: int = 0,
+    settings: Mapping[str, Any] | None = None,
+    **description: Any,
 ) -> Controller:
-    """A Controller that fits `env`, learns no policy and has no stream yet."""
+    """A Controller that fits `env`, learns no policy and has no stream yet.
+
+    `description` is the Controller's `names`, `inputs` and `objective`.
+    """
     # It never acts, so any one action of the right length will do.
     any_action = [[0.0] * len(action_axes(env.action_space))]
     return Controller(
@@ -97,6 +113,7 @@ def tracking_controller(
         seed=seed,
         settings={**(settings or {}), "learner": "none"},
         mode=None,
+        **description,
     )
 
 

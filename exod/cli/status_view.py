@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from rich.console import Console, Group
@@ -10,6 +11,7 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
+from exod.wording import response_text
 from exod_protocol import Unreachable
 from exod_protocol.messages import Message
 
@@ -17,6 +19,7 @@ BARS = "▁▂▃▄▅▆▇█"
 PLAIN_BARS = "_.-~=+*#"  # for a terminal that is not UTF-8
 LONGEST_SPARKLINE = 60
 NAME_WIDTH = 24
+MOST_REMARKS = 3  # in the live view
 TRENDS = (("Estimate", "exo", "cyan"), ("Reward", "reward", "green"))
 
 
@@ -32,6 +35,8 @@ def number(value: float | None, form: str = ".4g") -> str:
 def standing(stream: Message) -> str:
     if stream["phase"] == "warmup":
         return "warm-up"
+    if stream.get("advice"):
+        return "unclear"
     return "drift" if stream["drift"] else "steady"
 
 
@@ -108,14 +113,29 @@ def page(status: Message, console: Console, is_live: bool) -> Group:
     lines = [trouble_line(trouble) for trouble in status["trouble"][:5]]
     if not (totals := status["totals"]):
         return Group(*lines)
-    streams = status["streams"][: max(console.height - len(lines) - 4, 1) if is_live else None]
+    streams = status["streams"][
+        : max(console.height - len(lines) - 4 - MOST_REMARKS, 1) if is_live else None
+    ]
     summary = (
         f"Up {age(status['uptime'])}. Streams: {len(streams):,} shown, {totals['streams']:,} open, "
         f"{totals['stored_streams']:,} stored. "
         f"Decisions: {totals['decisions']:,}. Refusals: {totals['refusals']:,}."
     )
     body = [table(streams, console, is_live)] if streams else []
-    return Group(Text(summary, style="dim"), *lines, *body)
+    notes = islice(remarks(status), MOST_REMARKS if is_live else None)
+    return Group(Text(summary, style="dim"), *lines, *body, *(Text(printable(n)) for n in notes))
+
+
+def remarks(status: Message) -> Iterator[str]:
+    """An earlier daemon sends none of these keys."""
+    for stream in status["streams"]:
+        for sensor, fault in stream.get("faults", {}).items():
+            yield f"{stream['stream']}: the sensor {sensor} is {fault}."
+        if stream.get("advice") and stream["phase"] == "online":
+            yield f"{stream['stream']}: {stream['advice']}"
+    for model in status["models"]:
+        for response in model.get("responses", ()):
+            yield f"{model['model']}: {response_text(**response)}"
 
 
 def trouble_line(trouble: Message) -> Text:

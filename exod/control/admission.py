@@ -42,7 +42,8 @@ MESSAGES = {
 def same_as_float32(first: Floats, second: Floats) -> bool:
     same = True
     for part in range(len(first)):
-        same &= bool(np.float32(first[part]) == np.float32(second[part]))
+        both_missing = first[part] != first[part] and second[part] != second[part]
+        same &= bool(np.float32(first[part]) == np.float32(second[part])) or both_missing
     return same
 
 

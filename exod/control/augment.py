@@ -7,7 +7,9 @@ import numpy as np
 from exod.control.admission import nearest, same_as_float32
 from exod.control.limits import limit_listed
 from exod.control.streams import StreamRows
+from exod.dynamics.sensors import MISSING
 from exod.estimation.estimates import BLIND_ERROR, ERROR, ESTIMATE_WIDTH, MEAN, STD
+from exod.estimation.mending import Mended, new_mended
 from exod.numeric.arrays import Floats, Ints, Records
 from exod.numeric.compile import lean_kernel, pinned
 from exod.plant.samples import RESET, REWARD
@@ -25,6 +27,7 @@ class Run(NamedTuple):
     rows: Floats
     transitions: Transitions
     estimates: Floats
+    mended: Mended
     situations: Situations
     choices: Choices
 
@@ -38,6 +41,7 @@ def start_run(rows: Floats, task: Task) -> Run:
         rows,
         Transitions(stream, obs, np.empty((count, dim)), next_obs, flags),
         np.zeros((count, ESTIMATE_WIDTH)),
+        new_mended(count, task.plant.obs_dim),
         Situations(stream, np.empty((count, task.state_dim)), allowed),
         Choices(np.empty(count, CHOICE), np.empty((count, dim))),
     )
@@ -61,6 +65,20 @@ def tally(facts: Any, reward: float, flags: int, estimate: Floats) -> None:
         facts.last_reward = reward
         rate = 1.0 / min(facts.rewarded_steps, RECENT_STEPS)
         facts.recent_reward += rate * (reward - facts.recent_reward)
+
+
+@lean_kernel
+def stand_in(run: Run, index: int, last_state: Floats) -> None:
+    """A missing or suspect reading gives way to the tracker's value, or else to the last one."""
+    obs, next_obs = run.transitions.obs[index], run.transitions.next_obs[index]
+    is_step = not run.transitions.flags[index] & RESET
+    for i in range(len(obs)):
+        if is_step and run.mended.status[index, i] >= MISSING:
+            next_obs[i] = run.mended.next_obs[index, i]
+        obs[i] = obs[i] if obs[i] == obs[i] else last_state[i]
+        next_obs[i] = (
+            next_obs[i] if next_obs[i] == next_obs[i] else obs[i] if is_step else last_state[i]
+        )
 
 
 @lean_kernel
@@ -96,6 +114,7 @@ def augment(
     for index, stream in enumerate(transitions.stream):
         flags, facts = transitions.flags[index], streams.facts[stream]
         state, estimate = run.situations.state[index], run.estimates[index]
+        stand_in(run, index, streams.state[stream])
         if flags & RESET:
             copy(streams.estimate[stream], estimate)
             begin_episode(state, transitions.next_obs[index], estimate[MEAN:STD])

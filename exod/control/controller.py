@@ -21,13 +21,16 @@ from exod.control.decisions import ENDED, Decision, Decisions, StreamSummary
 from exod.control.limits import limit_continuous, require_reachable
 from exod.control.parts import Parts
 from exod.control.relabel import MAX_RELABELLED, relabel
+from exod.control.setpoints import checked_setpoints, setpoint_rows
 from exod.control.stored import resume, stored_state
 from exod.control.streams import Mode, is_observe
+from exod.dynamics.responses import Response, responses
 from exod.errors import InputError
+from exod.estimation.estimates import SUSPECTS
 from exod.numeric.arrays import Floats
 from exod.numeric.saved import State
 from exod.plant.description import PlantDescription
-from exod.plant.samples import KIND, RESET, RowFormat, Sample
+from exod.plant.samples import KIND, RESET, STREAM, RowFormat, Sample
 from exod.plant.transitions import OBSERVED
 from exod.plant.values import vector
 from exod.policies.policy import Trainable
@@ -38,6 +41,7 @@ class Controller:
 
     `actions` is a list of values, or a grid {"low": …, "high": …, "levels": n}. Stream 0 starts
     in `mode`; with None there is no stream until `add_stream`. Fits run on `executor`, or inline.
+    `names`, `inputs` and `objective` are as in the protocol's `open`. None is a missing reading.
     """
 
     def __init__(
@@ -49,13 +53,16 @@ class Controller:
         settings: Settings | Mapping[str, Any] | None = None,
         mode: Mode | None = "control",
         executor: Executor | None = None,
+        names: Any = None,
+        inputs: Any = None,
+        objective: Any = None,
     ) -> None:
         changes = vars(settings) if isinstance(settings, Settings) else settings
         settings = override(Settings(), changes or {})
         if not isinstance(seed, int | np.integer) or seed < 0:
             raise InputError(f"seed: expected a whole number that is not negative, got {seed!r}")
         self.settings, self.seed, self._executor = settings, int(seed), executor
-        self.plant = plant = PlantDescription.of(obs_dim, actions)
+        self.plant = plant = PlantDescription.of(obs_dim, actions, inputs, names, objective)
         self.obs_dim, self.actions = plant.obs_dim, plant.actions
         require_reachable(plant.actions, settings.max_action_change)
         self._adopt(*self._untrained())
@@ -94,9 +101,13 @@ class Controller:
         self.task, self.tracker, self.policy = parts.task, parts.tracker, parts.policy
         self.failed_fits = parts.failed_fits
 
-    def reset(self, obs: Any, *, allowed: Any = None, stream: int = 0) -> Decision:
+    def reset(
+        self, obs: Any, *, allowed: Any = None, setpoints: Any = None, stream: int = 0
+    ) -> Decision:
         """Start an episode. The hidden variable keeps its own time, so the estimate carries on."""
-        return self._decide_one((stream, obs, None, False, False, None, None, allowed, True))
+        return self._decide_one(
+            (stream, obs, None, False, False, None, None, allowed, True, setpoints)
+        )
 
     def step(
         self,
@@ -108,23 +119,37 @@ class Controller:
         obs: Any = None,
         action: Any = None,
         allowed: Any = None,
+        setpoints: Any = None,
         stream: int = 0,
     ) -> Decision:
         """Take (o, a, r, o′). `obs` defaults to the last one seen, `action` to the last chosen."""
         return self._decide_one(
-            (stream, next_obs, reward, terminated, truncated, obs, action, allowed, False)
+            (
+                stream,
+                next_obs,
+                reward,
+                terminated,
+                truncated,
+                obs,
+                action,
+                allowed,
+                False,
+                setpoints,
+            )
         )
 
     def step_batch(self, samples: Sequence[Sample]) -> list[Decision | InputError]:
         """Reset or step many streams at once, each at most once. A fault spoils only its own."""
         self.learn()
         results: dict[int, Decision | InputError] = {}
-        packed, masks, seen = {}, {}, set()
+        packed, masks, setpoints, seen = {}, {}, {}, set()
         for position, sample in enumerate(samples):
             try:
                 row = self._format.pack(sample)
                 if sample.allowed is not None:
                     masks[position] = self.actions.mask(sample.allowed)
+                if sample.setpoints is not None:
+                    setpoints[position] = checked_setpoints(self.plant, sample.setpoints)
                 if sample.stream in seen:
                     raise InputError("stream: expected at most one request for it in a batch")
                 seen.add(sample.stream)
@@ -143,8 +168,14 @@ class Controller:
                 for index, position in enumerate(members if masks else ()):
                     run.situations.allowed[index] = masks.get(position, True)
                 self._decide(run, is_reset)
+                for position in setpoints.keys() & members:
+                    self._keep_setpoints(samples[position].stream, setpoints[position])
                 results.update(
-                    zip(members, decisions.each_decision(run, self.actions), strict=True)
+                    zip(
+                        members,
+                        decisions.each_decision(run, self.actions, self.tracker),
+                        strict=True,
+                    )
                 )
         return [results[position] for position in range(len(samples))]
 
@@ -157,13 +188,20 @@ class Controller:
         terminated: ArrayLike | None = None,
         truncated: ArrayLike | None = None,
         streams: Any = None,
+        setpoints: ArrayLike | None = None,
     ) -> Decisions:
-        """The same as `step` on each row in turn. If any row is refused, none is taken."""
+        """The same as `step` on each row in turn. If any row is refused, none is taken.
+
+        Missing readings are None, or are masked in a `numpy.ma` array.
+        """
         self.learn()
         columns = Sample(streams, next_obs, reward, terminated, truncated, obs, action)
         run = start_run(self._format.rows(len(np.atleast_1d(obs)), columns), self.task)
         if (index := first_fault(run.rows, self.streams.rows, self.actions.values)) >= 0:
             raise InputError(f"row {index}: {self._refusal(run.rows[index])}")
+        if setpoints is not None:
+            wanted = setpoint_rows(self.plant, setpoints, len(run.rows))
+            self._keep_setpoints(run.rows[:, STREAM, None].astype(np.int64), wanted)
         if not self._learns:
             self._decide(run, is_reset=False)
             return decisions.as_arrays(run)
@@ -173,6 +211,7 @@ class Controller:
             single.rows[0], single.situations.allowed[0] = row, True
             self._decide(single, is_reset=False)
             run.estimates[index] = single.estimates[0]
+            run.mended.status[index] = single.mended.status[0]
             run.choices.facts[index] = single.choices.facts[0]
             run.choices.action[index] = single.choices.action[0]
             run.transitions.flags[index] = single.transitions.flags[0]
@@ -181,16 +220,25 @@ class Controller:
     def _decide_one(self, sample: tuple[Any, ...]) -> Decision:
         if self._fresh:
             self.learn()
-        run, allowed, is_reset = self._single, sample[-2], sample[-1]
+        run, (allowed, is_reset, setpoints) = self._single, sample[-3:]
         self._single_bytes[:] = self._format.pack(sample)
+        if setpoints is not None:
+            setpoints = checked_setpoints(self.plant, setpoints)
         if allowed is None:
             run.situations.allowed.fill(True)
         else:
             run.situations.allowed[0] = self.actions.mask(allowed)
         self._decide(run, is_reset)
+        if setpoints is not None:
+            self._keep_setpoints(int(sample[0]), setpoints)
         (estimate,), (choice,) = run.estimates.tolist(), run.choices.facts.tolist()
         ended = run.transitions.flags.item() & ENDED
-        return decisions.decision(estimate, choice, run.choices.action[0], ended, self.actions)
+        suspect = decisions.suspects(self.tracker, int(sample[0])) if estimate[SUSPECTS] else []
+        chosen = run.choices.action[0]
+        return decisions.decision(estimate, choice, chosen, ended, self.actions, suspect)
+
+    def _keep_setpoints(self, streams: Any, setpoints: ArrayLike) -> None:
+        self.streams.rows.setpoints[streams, self.plant.targets] = setpoints
 
     def _decide(self, run: Run, is_reset: bool) -> None:
         """The one path of every sample. A run is all resets or all steps."""
@@ -199,7 +247,7 @@ class Controller:
         if refused >= 0:
             raise self._refusal(run.rows[refused])
         if not is_reset:
-            self.tracker.update(run.transitions, run.estimates)
+            self.tracker.update(run.transitions, run.estimates, run.mended)
             self._core.samples += len(run.rows)
             memory.make_room(len(run.rows))
         max_change = self.settings.max_action_change or 0.0
@@ -247,7 +295,8 @@ class Controller:
         self._core.memory_labels, new_meaning = new, not new.same_scale(old)
         if new.epoch != old.epoch:
             memory.oldest = max(memory.oldest, memory.count - MAX_RELABELLED)
-        if new.values and (new_meaning or memory.count <= MAX_RELABELLED):
+        informs = new.values or len(self.tracker.model.memory.channels)
+        if informs and (new_meaning or memory.count <= MAX_RELABELLED):
             relabel(memory, self.tracker, MAX_RELABELLED)
             for trainable in self._trainables():
                 trainable.relabelled(memory, new_meaning)
@@ -296,7 +345,12 @@ class Controller:
         self._core.observed |= is_observe(mode)
 
     def summary(self, stream: int = 0) -> StreamSummary:
-        return decisions.summary(self.streams, stream, self.policy.exploration)
+        return decisions.summary(self.streams, self.tracker, stream, self.policy.exploration)
+
+    def responses(self) -> list[Response]:
+        """The dead times and unmeasured lags that have been found."""
+        names = self.plant.labels()
+        return responses(self.tracker.model, names.obs + names.actions)
 
     def replace_choice(self, stream: int, action: Any, probability: float | None) -> None:
         """The plant was sent this action, by another version of exod, in place of ours."""

@@ -8,8 +8,11 @@ import numpy as np
 
 from exod.control.augment import Run
 from exod.control.streams import STREAM_FACTS, Mode, StreamTable
-from exod.estimation.estimates import COUNT, DRIFT, EPOCH, MEAN, ONLINE, STD
-from exod.numeric.arrays import Floats
+from exod.dynamics.sensors import FAULTS, STUCK
+from exod.dynamics.verdicts import VERDICTS
+from exod.estimation.estimates import COUNT, DRIFT, EPOCH, MEAN, ONLINE, STD, SUSPECTS, VERDICT
+from exod.estimation.tracker import Tracker
+from exod.numeric.arrays import Bools, Floats
 from exod.plant.actions import ActionSet
 from exod.plant.transitions import TERMINATED, TRUNCATED
 
@@ -28,6 +31,8 @@ class Decision(NamedTuple):
     phase: str
     value: float | None
     value_std: float | None
+    suspect: list[int]
+    verdict: str
 
 
 class Decisions(NamedTuple):
@@ -38,6 +43,7 @@ class Decisions(NamedTuple):
     probability: Floats
     value: Floats
     value_std: Floats
+    suspect: Bools  # (n, obs_dim)
 
 
 class StreamSummary(NamedTuple):
@@ -57,10 +63,19 @@ class StreamSummary(NamedTuple):
     baseline_reward_sum: float
     exploration: float
     breaks: int  # steps in mid-episode whose obs was not the last next_obs
+    advice: str | None  # what to record, while there is too little information
+    setpoints: dict[str, float]  # these three are by the names of the observed values
+    faults: dict[str, str]  # what is wrong with each suspect one
+    suspect_readings: dict[str, int]  # how many there have been
 
 
 def decision(
-    estimate: list[float], choice: tuple[Any, ...], chosen: Floats, ended: int, actions: ActionSet
+    estimate: list[float],
+    choice: tuple[Any, ...],
+    chosen: Floats,
+    ended: int,
+    actions: ActionSet,
+    suspect: list[int],
 ) -> Decision:
     """`choice` has the fields of CHOICE, and `chosen` is its action."""
     index, chance, _, value, value_std = choice
@@ -83,31 +98,51 @@ def decision(
         "online" if estimate[ONLINE] else "warmup",
         value if value == value else None,
         value_std if value_std == value_std else None,
+        suspect,
+        VERDICTS[int(estimate[VERDICT])].name,
     )
 
 
-def each_decision(run: Run, actions: ActionSet) -> list[Decision]:
+def suspects(tracker: Tracker, stream: int) -> list[int]:
+    return list(np.flatnonzero(tracker.readings(stream)["status"] >= STUCK).tolist())
+
+
+def each_decision(run: Run, actions: ActionSet, tracker: Tracker) -> list[Decision]:
     columns = run.estimates.tolist(), run.choices.facts.tolist(), run.choices.action
     ended = (run.transitions.flags & ENDED).tolist()
-    return list(map(decision, *columns, ended, repeat(actions)))
+    suspect: list[list[int]] = [[] for _ in ended]
+    for row in np.flatnonzero(run.estimates[:, SUSPECTS]):
+        suspect[row] = suspects(tracker, run.transitions.stream[row])
+    return list(map(decision, *columns, ended, repeat(actions), suspect))
 
 
 def as_arrays(run: Run) -> Decisions:
     facts, ended = run.choices.facts, run.transitions.flags & ENDED != 0
     action = np.where(ended[:, None], np.nan, run.choices.action)
     chance = np.where(ended, np.nan, facts["probability"])
-    return Decisions(run.estimates, action, chance, facts["value"], facts["value_std"])
+    return Decisions(
+        run.estimates,
+        action,
+        chance,
+        facts["value"],
+        facts["value_std"],
+        run.mended.status >= STUCK,
+    )
 
 
-def summary(streams: StreamTable, stream: int, exploration: float) -> StreamSummary:
+def summary(
+    streams: StreamTable, tracker: Tracker, stream: int, exploration: float
+) -> StreamSummary:
     facts = dict(zip(STREAM_FACTS.names or (), streams.facts(stream).item(), strict=True))
     rows = streams.rows
     last = rows.estimate[stream].tolist(), rows.choice[stream].item(), rows.chosen[stream]
+    names, readings = streams.plant.labels().obs, tracker.readings(stream)
+    suspect, setpoints = suspects(tracker, stream), rows.setpoints[stream].tolist()
     rewards = facts["rewarded_steps"]
     return StreamSummary(
         mode=streams.mode(stream),
         steps=facts["steps"],
-        decision=decision(*last, not facts["in_episode"], streams.plant.actions),
+        decision=decision(*last, not facts["in_episode"], streams.plant.actions, suspect),
         last_action=rows.taken[stream].tolist() if facts["steps"] else None,
         rewarded_steps=rewards,
         reward_sum=facts["reward_sum"],
@@ -121,4 +156,10 @@ def summary(streams: StreamTable, stream: int, exploration: float) -> StreamSumm
         baseline_reward_sum=facts["baseline_reward_sum"],
         exploration=exploration,
         breaks=facts["breaks"],
+        advice=VERDICTS[int(rows.estimate[stream, VERDICT])].advice,
+        setpoints={
+            names[i]: setpoints[i] for i in streams.plant.targets if not math.isnan(setpoints[i])
+        },
+        faults={names[i]: FAULTS[readings["status"][i]] for i in suspect},
+        suspect_readings=dict(zip(names, readings["faults"].tolist(), strict=True)),
     )

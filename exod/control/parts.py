@@ -17,7 +17,9 @@ class Parts:
     ) -> None:
         fits = Fits(executor)
         self.failed_fits = fits.failed
-        self.tracker = tracker = Tracker(plant.obs_dim, plant.action_dim, settings, seed, fits)
+        self.tracker = tracker = Tracker(
+            plant.obs_dim, plant.action_dim, settings, seed, fits, plant.inputs
+        )
         state_dim = state_width(plant.obs_dim, plant.action_dim, settings.history)
         self.task = Task(plant, state_dim, lambda: tracker.model, fits)
         self.policy = build_policy(self.task, settings, seed)

@@ -87,7 +87,9 @@ def require_same_plant(plant: PlantDescription, stored: State) -> None:
     """The oldest snapshots did not record the actions."""
     actions = field_of(stored, "actions")
     other = PlantDescription.of(
-        field_of(stored, "obs_dim"), plant.actions.spec if actions is None else actions
+        field_of(stored, "obs_dim"),
+        plant.actions.spec if actions is None else actions,
+        stored.get("inputs"),
     )
     if difference := plant.difference(other):
         key, own, found = difference

@@ -6,8 +6,9 @@ from typing import Annotated, Any, Literal, NamedTuple, get_args
 import numpy as np
 
 from exod.dynamics.model import MAX_HIDDEN
+from exod.dynamics.verdicts import VERDICTS
 from exod.errors import InputError, unknown_name
-from exod.estimation.estimates import COUNT, EPOCH, ESTIMATE_WIDTH
+from exod.estimation.estimates import COUNT, EPOCH, ESTIMATE_WIDTH, VERDICT
 from exod.numeric.arrays import Floats, Records, record, with_rows
 from exod.numeric.saved import Saved, Sizes, State, require_counts, require_within
 from exod.plant.description import PlantDescription
@@ -37,7 +38,8 @@ STREAM_FACTS = record(
 
 class StreamRows(NamedTuple):
     facts: Annotated[Records, STREAM_FACTS, "rows"]
-    obs: Annotated[Floats, "rows obs_dim"]  # the last one received
+    obs: Annotated[Floats, "rows obs_dim"]  # the last one received; NaN where it was missing
+    setpoints: Annotated[Floats, "rows obs_dim"]  # NaN where there is none
     state: Annotated[Floats, "rows state_dim"]  # the augmented state
     taken: Annotated[Floats, "rows action_dim"]  # the last action that the plant took
     choice: Annotated[Records, CHOICE, "rows"]  # the policy's last
@@ -54,6 +56,7 @@ class StreamTable(Saved):
         self.rows = StreamRows(
             facts=np.zeros(0, STREAM_FACTS),
             obs=np.zeros((0, plant.obs_dim)),
+            setpoints=np.zeros((0, plant.obs_dim)),
             state=np.zeros((0, state_dim)),
             taken=np.zeros((0, plant.action_dim)),
             choice=np.zeros(0, CHOICE),
@@ -72,7 +75,8 @@ class StreamTable(Saved):
             array[stream] = 0
         rows.facts[["open", "observes", "last_sample"]][stream] = True, observes, -1
         rows.choice[stream] = -1, np.nan, False, np.nan, np.nan
-        rows.chosen[stream], rows.estimate[stream] = np.nan, estimate
+        rows.chosen[stream] = rows.setpoints[stream] = np.nan
+        rows.estimate[stream] = estimate
         return stream
 
     def remove(self, stream: int) -> None:
@@ -106,6 +110,7 @@ class StreamTable(Saved):
         last_index = len(self.plant.actions) - 1
         require_within(rows.choice["index"][: self.used], "rows.choice.index", -1, last_index)
         require_within(rows.estimate[:, COUNT], "rows.estimate", 0, MAX_HIDDEN)
+        require_within(rows.estimate[:, VERDICT], "rows.estimate", 0, len(VERDICTS) - 1)
         require_within(rows.estimate[:, EPOCH], "rows.estimate", 0)
 
 

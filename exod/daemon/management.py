@@ -1,6 +1,7 @@
 """The operations that manage streams: open, configure and close."""
 
 from contextlib import suppress
+from dataclasses import replace
 from time import time
 from typing import Any
 
@@ -158,9 +159,16 @@ class Manager:
 
 def _require_match(model: NamedModel, request: Message) -> None:
     controller, changes = model.controller, request.get("settings")
-    plant = PlantDescription.of(request["obs_dim"], request["actions"])
-    if difference := controller.plant.difference(plant):
+    # The old names and targets might not fit another size, which is the mismatch to report.
+    bare = PlantDescription.of(request["obs_dim"], request["actions"])
+    difference = replace(controller.plant, inputs=()).difference(bare)
+    plant = bare if difference else controller.plant.restated(request)
+    if difference := difference or controller.plant.difference(plant):
         raise _mismatch(model, *difference)
+    if controller.plant.targets not in ([], plant.targets):
+        raise _mismatch(
+            model, "objective.targets", str(controller.plant.targets), str(plant.targets)
+        )
     if changes:
         have, wanted = vars(controller.settings), vars(override(controller.settings, changes))
         for key in changes:

@@ -27,6 +27,9 @@ class OpenKeys(Operation):
     model: Any = None
     seed: Any = None
     settings: Any = None
+    names: Any = None
+    inputs: Any = None
+    objective: Any = None
 
 
 class ResetKeys(Operation):
@@ -34,6 +37,7 @@ class ResetKeys(Operation):
     obs: Any
     seq: Any = None
     allowed: Any = None
+    setpoints: Any = None
 
 
 class StepKeys(Operation):
@@ -46,6 +50,7 @@ class StepKeys(Operation):
     terminated: Any = None
     truncated: Any = None
     allowed: Any = None
+    setpoints: Any = None
 
 
 class BatchKeys(Operation):

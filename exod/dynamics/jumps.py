@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from exod.dynamics.kalman import Motion
 from exod.dynamics.posterior import Smoother
 from exod.numeric.arrays import Bools, Floats
 
@@ -10,11 +11,11 @@ THRESHOLD = 20.0
 APART = 24
 
 
-def with_jumps(evidence: Floats, starts: Bools, process: Floats) -> Bools:
+def with_jumps(evidence: Floats, starts: Bools, motion: Motion) -> Bools:
     """`starts`, plus the places where the past and the future disagree about the levels."""
-    past = Smoother.of(evidence, starts, process).forecasts()
+    past = Smoother.of(evidence, starts, motion).forecasts()
     ends = np.roll(starts, -1)
-    future = Smoother.of(evidence[::-1].copy(), ends[::-1].copy(), process).forecasts()
+    future = Smoother.of(evidence[::-1].copy(), ends[::-1].copy(), motion).forecasts()
     apart = past.mean[1:] - future.mean[:0:-1]
     variance = np.einsum("tjj->tj", past.covariance[1:] + future.covariance[:0:-1])
     scores = np.append(0.0, (apart**2 / variance).max(axis=1))

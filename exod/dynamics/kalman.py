@@ -13,9 +13,15 @@ import numpy as np
 from exod.numeric.arrays import Bools, Floats
 from exod.numeric.compile import kernel, lean_kernel
 
-DAMPING = 0.985
 # What is believed of a level before any sample.
 PRIOR_VARIANCE = 2.0
+
+
+class Motion(NamedTuple):
+    """How the hidden values move from one step to the next."""
+
+    noise: Floats  # (2k, 2k)
+    damping: float  # what is kept of a slope
 
 
 class Gains(NamedTuple):
@@ -23,28 +29,31 @@ class Gains(NamedTuple):
 
     ahead: Floats  # (n, k, 2k): the levels' rows of the predicted covariance
     gain: Floats  # (n, k, 2k + 1): each scalar measurement's gain, then its variance
+    damping: float
 
 
 @lean_kernel
-def forget(belief: Floats, k: int, noise: Floats) -> None:
+def forget(belief: Floats, k: int, motion: Motion) -> None:
+    noise, damping = motion
     for i in range(2 * k):
         belief[0, i] = 0.0
         for j in range(2 * k):
-            belief[1 + i, j] = noise[i, j] / (1.0 - DAMPING**2) if i % 2 else 0.0
+            belief[1 + i, j] = noise[i, j] / (1.0 - damping**2) if i % 2 else 0.0
         if i % 2 == 0:
             belief[1 + i, i] = PRIOR_VARIANCE
 
 
 @lean_kernel
-def advance(belief: Floats, k: int, noise: Floats) -> None:
+def advance(belief: Floats, k: int, motion: Motion) -> None:
+    noise, damping = motion
     for j in range(k):
         for row in range(1 + 2 * k):
             belief[row, 2 * j] += belief[row, 2 * j + 1]
-            belief[row, 2 * j + 1] *= DAMPING
+            belief[row, 2 * j + 1] *= damping
     for j in range(k):
         for column in range(2 * k):
             belief[1 + 2 * j, column] += belief[2 + 2 * j, column]
-            belief[2 + 2 * j, column] *= DAMPING
+            belief[2 + 2 * j, column] *= damping
     for i in range(2 * k):
         for j in range(2 * k):
             belief[1 + i, j] += noise[i, j]
@@ -114,20 +123,20 @@ def evidence_of(whitened: Floats) -> Floats:
 
 
 @kernel
-def gains_of(evidence: Floats, starts: Bools, noise: Floats) -> Gains:
+def gains_of(evidence: Floats, starts: Bools, motion: Motion) -> Gains:
     n, k = evidence.shape[:2]
     ahead, gain = np.empty((n, k, 2 * k)), np.empty((n, k, 2 * k + 1))
     belief = np.zeros((1 + 2 * k, 2 * k))
     for t in range(n):
         if starts[t]:
-            forget(belief, k, noise)
-        advance(belief, k, noise)
+            forget(belief, k, motion)
+        advance(belief, k, motion)
         for j in range(k):
             for i in range(2 * k):
                 ahead[t, j, i] = belief[1 + 2 * j, i]
         for j in range(k):
             observe(belief, k, evidence[t, j], 1.0, gain[t, j])
-    return Gains(ahead, gain)
+    return Gains(ahead, gain, motion.damping)
 
 
 @kernel
@@ -135,11 +144,11 @@ def forecasts(evidence: Floats, starts: Bools, gains: Gains) -> tuple[Floats, Fl
     """The levels expected before each sample, and the innovations over their variances."""
     n, k = evidence.shape[:2]
     levels, surprises, mean = np.empty((n, k)), np.empty((n, k)), np.zeros(2 * k)
-    gain = gains.gain
+    _, gain, damping = gains
     for t in range(n):
         for j in range(k):
             levels[t, j] = mean[2 * j] = 0.0 if starts[t] else mean[2 * j] + mean[2 * j + 1]
-            mean[2 * j + 1] *= 0.0 if starts[t] else DAMPING
+            mean[2 * j + 1] *= 0.0 if starts[t] else damping
         for row in range(k):
             innovation = evidence[t, row, k]
             for j in range(k):
@@ -155,7 +164,7 @@ def smoothed_means(evidence: Floats, starts: Bools, gains: Gains) -> Floats:
     """Durbin and Koopman's backward pass, one scalar measurement at a time."""
     n, k = evidence.shape[:2]
     levels, surprises = forecasts(evidence, starts, gains)
-    ahead, gain = gains
+    ahead, gain, damping = gains
     adjoint = np.zeros(2 * k)
     for t in range(n - 1, -1, -1):
         for row in range(k - 1, -1, -1):
@@ -168,7 +177,7 @@ def smoothed_means(evidence: Floats, starts: Bools, gains: Gains) -> Floats:
             for i in range(2 * k):
                 levels[t, j] += ahead[t, j, i] * adjoint[i]
         for j in range(k):
-            adjoint[2 * j + 1] = 0.0 if starts[t] else adjoint[2 * j] + DAMPING * adjoint[2 * j + 1]
+            adjoint[2 * j + 1] = 0.0 if starts[t] else adjoint[2 * j] + damping * adjoint[2 * j + 1]
             adjoint[2 * j] *= 0.0 if starts[t] else 1.0
     return levels
 
@@ -176,7 +185,7 @@ def smoothed_means(evidence: Floats, starts: Bools, gains: Gains) -> Floats:
 @kernel
 def smoothed_covariances(evidence: Floats, starts: Bools, gains: Gains) -> Floats:
     n, k = evidence.shape[:2]
-    ahead, gain = gains
+    ahead, gain, damping = gains
     covariances = np.empty((n, k, k))
     adjoint, pulled = np.zeros((2 * k, 2 * k)), np.empty(2 * k)
     for t in range(n - 1, -1, -1):
@@ -202,18 +211,18 @@ def smoothed_covariances(evidence: Floats, starts: Bools, gains: Gains) -> Float
                         total -= ahead[t, a, i] * adjoint[i, j] * ahead[t, b, j]
                 covariances[t, a, b] = covariances[t, b, a] = total
             covariances[t, a, a] = max(covariances[t, a, a], 1e-12)
-        step_back(adjoint, k, starts[t])
+        step_back(adjoint, k, damping, starts[t])
     return covariances
 
 
 @kernel
-def step_back(adjoint: Floats, k: int, start: bool) -> None:
+def step_back(adjoint: Floats, k: int, damping: float, start: bool) -> None:
     """N ← FᵀNF, or nothing across the start of a run."""
     for j in range(k):
         for i in range(2 * k):
-            adjoint[2 * j + 1, i] = adjoint[2 * j, i] + DAMPING * adjoint[2 * j + 1, i]
+            adjoint[2 * j + 1, i] = adjoint[2 * j, i] + damping * adjoint[2 * j + 1, i]
     for i in range(2 * k):
         for j in range(k):
-            adjoint[i, 2 * j + 1] = adjoint[i, 2 * j] + DAMPING * adjoint[i, 2 * j + 1]
+            adjoint[i, 2 * j + 1] = adjoint[i, 2 * j] + damping * adjoint[i, 2 * j + 1]
         for j in range(2 * k):
             adjoint[i, j] = 0.0 if start else adjoint[i, j]

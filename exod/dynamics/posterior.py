@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from exod.dynamics import kalman
-from exod.dynamics.kalman import Gains
+from exod.dynamics.kalman import Gains, Motion
 from exod.numeric.arrays import Bools, Floats
 
 
@@ -51,8 +51,8 @@ class Smoother(NamedTuple):
     gains: Gains
 
     @classmethod
-    def of(cls, evidence: Floats, starts: Bools, process: Floats) -> Self:
-        return cls(evidence, starts, kalman.gains_of(evidence, starts, process))
+    def of(cls, evidence: Floats, starts: Bools, motion: Motion) -> Self:
+        return cls(evidence, starts, kalman.gains_of(evidence, starts, motion))
 
     def levels(self) -> Levels:
         return Levels(kalman.smoothed_means(*self), kalman.smoothed_covariances(*self))

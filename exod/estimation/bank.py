@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exod.dynamics.kalman import advance, forget, observe
+from exod.dynamics.kalman import Motion, advance, forget, observe
 from exod.dynamics.model import MAX_HIDDEN
 from exod.dynamics.modes import FITTED, MODES, SWITCH
 from exod.numeric.arrays import Floats, Ints
@@ -28,9 +28,9 @@ def new_bank() -> Bank:
 
 
 @lean_kernel
-def clear(bank: Bank, k: int, noises: Floats) -> None:
+def clear(bank: Bank, k: int, noises: Floats, damping: float) -> None:
     for mode in range(MODES):
-        forget(bank.beliefs[mode], k, noises[mode])
+        forget(bank.beliefs[mode], k, Motion(noises[mode], damping))
         bank.mode_probabilities[mode] = SWITCH[FITTED, mode]
     bank.surprises[0] = 0
 
@@ -54,7 +54,7 @@ def merge(bank: Bank, k: int, shares: Floats, merged: Floats) -> None:
 
 
 @kernel
-def look_ahead(bank: Bank, k: int, noises: Floats, ahead: Bank) -> None:
+def look_ahead(bank: Bank, k: int, noises: Floats, damping: float, ahead: Bank) -> None:
     """Write into `ahead` the bank one step later, before any evidence."""
     shares = np.empty(MODES)
     for mode in range(MODES):
@@ -65,7 +65,7 @@ def look_ahead(bank: Bank, k: int, noises: Floats, ahead: Bank) -> None:
         for source in range(MODES):
             shares[source] /= chance
         merge(bank, k, shares, ahead.beliefs[mode])
-        advance(ahead.beliefs[mode], k, noises[mode])
+        advance(ahead.beliefs[mode], k, Motion(noises[mode], damping))
         ahead.mode_probabilities[mode] = chance
 
 
@@ -138,14 +138,15 @@ def inflate_covariance(bank: Bank, k: int, weight: float) -> None:
 
 
 @lean_kernel
-def level(bank: Bank, j: int) -> tuple[float, float]:
-    """The mean and variance of hidden value j."""
-    mean = variance = 0.0
+def level(bank: Bank, j: int, lead: float) -> tuple[float, float]:
+    """The mean and variance of hidden value j, as its slope carries it `lead` steps on."""
+    mean = square = 0.0
+    at, slope = 2 * j, 2 * j + 1
     for mode in range(MODES):
-        mean += bank.mode_probabilities[mode] * bank.beliefs[mode, 0, 2 * j]
-    for mode in range(MODES):
-        apart = bank.beliefs[mode, 0, 2 * j] - mean
-        variance += bank.mode_probabilities[mode] * (
-            bank.beliefs[mode, 1 + 2 * j, 2 * j] + apart**2
+        belief, chance = bank.beliefs[mode], bank.mode_probabilities[mode]
+        own = belief[0, at] + lead * belief[0, slope]
+        spread = belief[1 + at, at] + lead * (
+            2 * belief[1 + at, slope] + lead * belief[1 + slope, slope]
         )
-    return mean, max(variance, 0.0)
+        mean, square = mean + chance * own, square + chance * (own**2 + spread)
+    return mean, max(square - mean**2, 0.0)

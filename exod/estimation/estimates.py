@@ -5,15 +5,17 @@ from typing import NamedTuple
 from exod.dynamics.model import MAX_HIDDEN
 
 # Columns of an estimate. The tracker writes one row for each transition.
-MEAN = 0  # MAX_HIDDEN columns, of order one, and zero beyond COUNT
-STD = MEAN + MAX_HIDDEN  # likewise
+MEAN = 0  # MAX_HIDDEN columns, of order one. Beyond COUNT they are 0, but see `write_speed`
+STD = MEAN + MAX_HIDDEN  # as many, and 0 beyond COUNT
 COUNT = STD + MAX_HIDDEN  # how many hidden values there are
 EPOCH = COUNT + 1
 DRIFT = EPOCH + 1  # 0 or 1
 ONLINE = DRIFT + 1  # 0 until the first fit takes effect, then 1
 ERROR = ONLINE + 1  # this sample's squared prediction error, in units of the noise
 BLIND_ERROR = ERROR + 1  # the same for a model that ignores the hidden variable
-ESTIMATE_WIDTH = BLIND_ERROR + 1
+VERDICT = BLIND_ERROR + 1  # an index into VERDICTS
+SUSPECTS = VERDICT + 1  # how many readings are suspect
+ESTIMATE_WIDTH = SUSPECTS + 1
 
 
 class Meaning(NamedTuple):

@@ -1,32 +1,31 @@
-"""The per-sample path: both stages, the verdict on drift, and the record for later fits."""
+"""The per-sample path: both stages, and the record for later fits."""
 
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from exod.dynamics.memory import rebuild_channels
 from exod.dynamics.model import (
-    MAX_HIDDEN,
-    OUTLIER,
     TAILS,
     PlantModel,
-    Workspace,
-    evaluate,
     inner,
     workspace,
 )
 from exod.estimation import estimates as column
 from exod.estimation import filter as stage2
 from exod.estimation import reservoir
-from exod.estimation.bank import Bank, clear
+from exod.estimation.bank import clear
 from exod.estimation.beliefs import StreamBeliefs
 from exod.estimation.embedding import recursion as embedding
 from exod.estimation.embedding.recursion import Embedder
-from exod.estimation.filter import Measurement
+from exod.estimation.mending import Mended
 from exod.estimation.reservoir import Reservoir
+from exod.estimation.step import bank_of, filter_step, write_speed
+from exod.estimation.verdict import conclude, weigh_gain
 from exod.numeric.arrays import Floats, Records, record
 from exod.numeric.compile import kernel, lean_kernel, pinned
-from exod.numeric.scales import LIMIT, scaled
+from exod.numeric.scales import LIMIT, Scales, scaled
 from exod.plant.transitions import FOLLOWS, Transitions
 
 TRACKER_COUNTS = record(
@@ -41,9 +40,6 @@ TRACKER_COUNTS = record(
     recording=np.bool_,  # more fits will come
 )
 
-# Steps over which the verdict on drift looks back, and its threshold in noise variances a step.
-DRIFT_MEMORY = 500.0
-LEAST_GAIN = 0.003
 # Stage 1 leans the right way a little wherever the features fall short.
 EMBEDDING_HANDICAP = 0.04
 # Stage 1 asks for a fit when its energy has been this many times the usual for a while.
@@ -51,6 +47,7 @@ ALARM_LEVEL = 1.8
 ALARM_MEMORY = 150.0
 # The fit waits for this many more samples, to have something to learn from.
 ALARM_DELAY = 150
+SLOTS_IN_A_ROW = 4
 
 
 class TrackerArrays(NamedTuple):
@@ -67,57 +64,23 @@ def prepare(
 ) -> None:
     """Clear whatever in the stream's rows no longer applies."""
     facts = streams.facts[stream]
-    if facts.fit != model.fits or not follows:
-        streams.ma1_variances[stream] = 0.0
+    if not follows:
+        facts.unbroken = 0
+    if facts.fit != model.fits or not facts.unbroken:
+        for i in range(streams.carries.shape[1]):
+            streams.carries[stream, i].variance = 0.0
     if facts.fit != model.fits:
         embedding.restart(streams.recursions[stream], embedder.decay)
+        rebuild_channels(
+            model.memory, streams.history[stream], facts.unbroken, streams.channels[stream]
+        )
         facts.fit, facts.energy = model.fits, 1.0
         streams.components[stream] = 0.0
     if facts.discovered_at != model.discovered_at:
-        clear(bank_of(streams, stream), len(model.weights) - 2, model.process)
+        clear(bank_of(streams, stream), len(model.weights) - 2, model.process, model.damping)
         # The model has found drift, so a stream is taken to have it until it shows otherwise.
         facts.discovered_at, facts.age, facts.gain = model.discovered_at, 0, 0.1
         streams.usual[stream] = 0.0
-
-
-@lean_kernel
-def bank_of(streams: StreamBeliefs, stream: int) -> Bank:
-    return Bank(
-        streams.beliefs[stream], streams.mode_probabilities[stream], streams.surprises[stream]
-    )
-
-
-@lean_kernel
-def update_verdict(streams: StreamBeliefs, stream: int, gain: float, out: Floats) -> None:
-    """There is drift while the estimate predicts better than its own long-run mean."""
-    facts, usual = streams.facts[stream], streams.usual[stream]
-    facts.age += 1
-    facts.gain += (min(max(gain, -2.0), 2.0) - facts.gain) / DRIFT_MEMORY
-    for j in range(MAX_HIDDEN):
-        apart = out[column.MEAN + j] - usual[j]
-        usual[j] += apart / min(facts.age + 50.0, 2 * DRIFT_MEMORY)
-    out[column.DRIFT] = facts.gain > LEAST_GAIN
-
-
-@lean_kernel
-def filter_step(
-    model: PlantModel,
-    streams: StreamBeliefs,
-    run: Transitions,
-    t: int,
-    work: tuple[Workspace, Measurement],
-    out: Floats,
-) -> None:
-    (space, measurement), stream = work, run.stream[t]
-    bank, variances = bank_of(streams, stream), streams.ma1_variances[stream]
-    leverage = evaluate(model, run.obs[t], run.action[t], space)
-    stage2.to_residual(model, run.obs[t], run.next_obs[t], space.effects[0])
-    stage2.undo_ma1(model, space.effects, streams.ma1_outputs[stream], variances)
-    gain = stage2.forecast(model, space, bank, streams.usual[stream], measurement, out)
-    if stage2.measure(model, leverage, bank, measurement, out) < OUTLIER:
-        variances[:] = 0.0
-    if len(measurement.evidence) and not model.own_lag:
-        update_verdict(streams, stream, gain, out)
 
 
 @kernel
@@ -126,7 +89,7 @@ def embedding_target(
 ) -> Floats:
     """Lift the residual, shrunk to a bounded length, or else o′. Overwrites `error`."""
     shrink = 1.0 / math.sqrt(1.0 + inner(error, error) / (TAILS + len(error)))
-    linear, scales = embedder.target.linear, model.input_scales
+    linear, scales = embedder.target.linear, Scales(model.input_centres, model.input_gains)
     for i in range(len(error)):
         error[i] = error[i] * shrink if linear else scaled(scales, i, next_obs[i], LIMIT)
     return embedding.lifted(embedder.target, error)
@@ -157,7 +120,7 @@ def embedding_step(
         out[column.MEAN], out[column.STD] = value, embedder.deviation
         errors = embedding.against_usual(embedder, source, target, expected)
         out[column.ERROR], out[column.BLIND_ERROR], agreement = errors
-        update_verdict(streams, stream, agreement - EMBEDDING_HANDICAP, out)
+        weigh_gain(streams, stream, agreement - EMBEDDING_HANDICAP, out)
     return value
 
 
@@ -168,7 +131,7 @@ def write_prior(model: PlantModel, out: Floats) -> None:
     for j in range(model.published):
         out[column.STD + j] = 1.0
     out[column.COUNT], out[column.EPOCH] = model.published, model.epoch
-    out[column.ONLINE] = model.fits > 0
+    out[column.ONLINE], out[column.VERDICT] = model.fits > 0, model.obstacle
 
 
 @lean_kernel
@@ -181,6 +144,12 @@ def remember(
         row = reservoir.write(held, slot, run, t, counts.seen)
         held.marks[row].clock, held.embedding_estimates[row] = facts.clock, estimate
         counts.recorded += 1
+        # A stream keeps its lane for a few slots, so that a fleet's sample can show a dead time.
+        if (
+            not held.slots[slot].owner
+            and held.slots[slot].serial // reservoir.LANES % SLOTS_IN_A_ROW
+        ):
+            reservoir.claim(held.slots, stream, counts.seen, patience)
         if facts.energy > ALARM_LEVEL and counts.recorded >= counts.quiet_until:
             counts.alarmed |= counts.recorded + ALARM_DELAY < counts.next_fit
             counts.next_fit = min(counts.next_fit, counts.recorded + ALARM_DELAY)
@@ -188,7 +157,7 @@ def remember(
 
 @pinned
 @kernel
-def track(arrays: TrackerArrays, run: Transitions, first: int, out: Floats) -> int:
+def track(arrays: TrackerArrays, run: Transitions, first: int, out: Floats, mended: Mended) -> int:
     """Take samples from `first` on, and return 0, or stop where a fit must start or take effect.
 
     The result is then the index of the next sample.
@@ -201,12 +170,16 @@ def track(arrays: TrackerArrays, run: Transitions, first: int, out: Floats) -> i
         if not 0 <= stream < len(streams.facts):
             raise IndexError("the stream has not been started")
         write_prior(model, out[t])
-        if model.fits:
-            prepare(model, embedder, streams, stream, run.flags[t] & FOLLOWS)
-            filter_step(model, streams, run, t, work, out[t])
+        prepare(model, embedder, streams, stream, run.flags[t] & FOLLOWS)
+        filter_step(model, streams, run, t, work, out[t], mended)
+        if not model.fits:
+            out[t, column.ERROR] = out[t, column.BLIND_ERROR] = 0.0
+        else:
             source = embedding.lifted(embedder.source, work[0].inputs)
-            target = embedding_target(model, embedder, run.next_obs[t], work[1].error)
+            target = embedding_target(model, embedder, mended.next_obs[t], work[1].error)
             estimate = embedding_step(embedder, streams, stream, (source, target), counts, out[t])
+        write_speed(model, mended.obs[t], mended.next_obs[t], out[t])
+        conclude(model, streams.readings[stream], out[t])
         counts.seen += 1
         streams.facts[stream].clock += 1
         recording = counts.recording and counts.learning
@@ -220,7 +193,12 @@ def track(arrays: TrackerArrays, run: Transitions, first: int, out: Floats) -> i
 
 @kernel
 def filter_run(
-    model: PlantModel, embedder: Embedder, streams: StreamBeliefs, run: Transitions, out: Floats
+    model: PlantModel,
+    embedder: Embedder,
+    streams: StreamBeliefs,
+    run: Transitions,
+    out: Floats,
+    mended: Mended,
 ) -> Floats:
     """Stage 2 alone. Return each sample's weighted evidence."""
     work = workspace(model), stage2.new_measurement(model)
@@ -229,7 +207,9 @@ def filter_run(
     for t in range(len(out)):
         write_prior(model, out[t])
         prepare(model, embedder, streams, run.stream[t], run.flags[t] & FOLLOWS)
-        filter_step(model, streams, run, t, work, out[t])
+        filter_step(model, streams, run, t, work, out[t], mended)
+        write_speed(model, mended.obs[t], mended.next_obs[t], out[t])
+        conclude(model, streams.readings[run.stream[t]], out[t])
         for i in range(k):
             for j in range(k + 1):
                 evidence[t, i, j] = work[1].evidence[i, j]

@@ -23,7 +23,7 @@ NEWEST = 16
 LANES = 8
 EXPLORATION_WEIGHT = 10.0
 # A sample repeated more often than this, in a row, says nothing more.
-REPEATS = 16
+REPEATS = 100
 
 ROWS = SLOTS * LENGTH
 
@@ -94,7 +94,7 @@ def claim(slots: Records, stream: int, now: int, patience: int) -> int:
         return -1
     slot = least_key(slots, newest)
     slots[slot].serial, slots[slot].owner = newest + 1, 1 + stream
-    slots[slot].filled, slots[slot].weight = 0, 0.0
+    slots[slot].filled, slots[slot].weight, slots[slot].written = 0, 0.0, now
     # Keeping the greatest weight·random_key is weighted reservoir sampling.
     rng = np.full(1, np.uint64(now))
     slots[slot].random_key = -1.0 / math.log(0.5e-9 + uniform(rng) * (1 - 1e-9))

@@ -7,9 +7,9 @@ from exod.estimation.reservoir import LANES, ROWS, FitSample
 
 # All in recorded samples.
 FIRST_DELAY = 100
-FIRST_INTERVAL = 200
+FIRST_INTERVAL = 150
 LONGEST_INTERVAL = 200_000
-GROWTH = 1.7
+GROWTH = 1.5
 # Once the reservoir is full, a fit has no more samples than the last, only newer ones.
 LATE_GROWTH = 3.0
 LEAST_PATIENCE = 300
@@ -33,7 +33,7 @@ def delay(model: PlantModel, sample: FitSample) -> int:
     if not model.fits:
         return FIRST_DELAY
     n, p = sample.transitions.obs.shape
-    return int(120 + n * (0.1 + 0.012 * p) * (1 + 0.5 * model.k) * (1 + 0.5 * model.young))
+    return int(80 + n * (0.07 + 0.012 * p) * (1 + 0.3 * model.k))
 
 
 def started(
@@ -58,5 +58,5 @@ def finished(schedule: Schedule, counts: Any, old: PlantModel, new: PlantModel) 
         interval = min(int(growth * interval), LONGEST_INTERVAL)
         patience = max(patience // 2, LEAST_PATIENCE)
     counts["next_fit"], counts["alarmed"] = schedule.recorded + interval, False
-    counts["quiet_until"] = schedule.recorded + patience
+    counts["quiet_until"] = schedule.recorded + min(patience, schedule.patience)
     return Schedule(interval, patience, schedule.seen, schedule.recorded, int(counts["seen"]))

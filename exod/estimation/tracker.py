@@ -4,6 +4,7 @@ Fits start and take effect at counts of samples, so no result depends on the clo
 executor or on how a run is cut into calls.
 """
 
+from collections.abc import Sequence
 from concurrent.futures import Future
 from functools import partial
 from typing import Annotated, Any, ClassVar
@@ -13,13 +14,16 @@ import numpy as np
 from exod.config.tracking import TrackingSettings
 from exod.dynamics import model as models
 from exod.dynamics.model import PlantModel
+from exod.dynamics.sensors import IMPLAUSIBLE, READING
+from exod.dynamics.verdicts import UNTRACKED
 from exod.errors import InputError
 from exod.estimation import hindsight, labelled, online, reservoir, schedule
 from exod.estimation.beliefs import StreamBeliefs, new_beliefs, new_recursions, with_fresh_stream
 from exod.estimation.embedding.recursion import Embedder, blank_embedder, check_embedder
 from exod.estimation.embedding.variants import variant_of
-from exod.estimation.estimates import ESTIMATE_WIDTH, ONLINE, Meaning
+from exod.estimation.estimates import ESTIMATE_WIDTH, ONLINE, VERDICT, Meaning
 from exod.estimation.labelled import LabelledSamples, ReservoirLayout
+from exod.estimation.mending import Mended, new_mended
 from exod.estimation.refit import Fitted, fit_sample
 from exod.estimation.reservoir import SLOTS, FitSample, empty_reservoir
 from exod.estimation.schedule import Schedule
@@ -40,14 +44,14 @@ from exod.numeric.saved import (
 from exod.plant.transitions import Transitions
 
 MIN_SAMPLES = 100
-# When beliefs must start afresh, this many of the latest samples are run through them again.
+# After a fit, this many of the latest samples are run through the new model.
 REFILTERED = 256
 
 
 class Tracker(Saved):
     """Its state leaves out the reservoir's samples, which belong to a stored model's core."""
 
-    VERSION: ClassVar[int] = 2
+    VERSION: ClassVar[int] = 3
 
     model: PlantModel
     embedder: Embedder
@@ -63,12 +67,15 @@ class Tracker(Saved):
         settings: TrackingSettings,
         seed: int = 0,
         fits: Fits | None = None,
+        inputs: Sequence[int] = (),
     ) -> None:
         self.obs_dim, self.action_dim = obs_dim, action_dim
         self.settings, self.seed, self._fits = settings, seed, fits or Fits()
         self.off, self.filtering = settings.tracker == "none", settings.tracker == "filter"
-        self.model, self.embedder = models.blank_model(obs_dim, action_dim), blank_embedder()
-        self.streams = new_beliefs(0, obs_dim, self.embedder)
+        drivers = np.append(np.isin(range(obs_dim), inputs), np.ones(action_dim, np.bool_))
+        self.model, self.embedder = models.blank_model(obs_dim, drivers), blank_embedder()
+        self._rings = self.model.memory.rings
+        self.streams = new_beliefs(0, self.model, self.embedder)
         self.reservoir = empty_reservoir(obs_dim, action_dim, 0 if self.off else SLOTS)
         self.counts = np.zeros(1, online.TRACKER_COUNTS)
         self.counts[["learning", "filtering", "recording"]] = True, self.filtering, not self.off
@@ -110,18 +117,21 @@ class Tracker(Saved):
         """The estimate for a stream with no sample yet."""
         row = np.zeros(ESTIMATE_WIDTH)
         if self.off:
-            row[ONLINE] = 1
+            row[ONLINE], row[VERDICT] = 1, UNTRACKED
         else:
             online.write_prior(self.model, row)
         return row
 
-    def update(self, transitions: Transitions, out: Floats) -> None:
-        """Take in the samples, which must be `contiguous`, and write each estimate into `out`."""
+    def update(self, transitions: Transitions, out: Floats, mended: Mended | None = None) -> None:
+        """Take in the samples, which must be `contiguous`, and write each estimate into `out`.
+
+        A missing reading is NaN. `mended` is left alone if the tracker is off.
+        """
         if self.off:
             out[:] = self.prior()
             return
-        first = 0
-        while first := online.track(self.arrays, transitions, first, out):
+        first, mended = 0, mended or new_mended(*transitions.obs.shape)
+        while first := online.track(self.arrays, transitions, first, out, mended):
             if self.pending is None:
                 self.start_fit()
             else:
@@ -135,11 +145,20 @@ class Tracker(Saved):
 
     def retrack(self, transitions: Transitions, smooth: bool = False) -> Floats:
         """The present model's estimates for any run, causal or in hindsight. Changes nothing."""
+        return self.reread(transitions, smooth)[0]
+
+    def reread(self, transitions: Transitions, smooth: bool) -> tuple[Floats, Mended]:
+        """`retrack`, and what the model makes of the readings."""
         if not self.fits:
-            return np.tile(self.prior(), (len(transitions.stream), 1))
+            count = len(transitions.stream)
+            return np.tile(self.prior(), (count, 1)), new_mended(count, self.obs_dim)
         if self.filtering:
             return hindsight.filtered(self.model, transitions, smooth)
         return hindsight.embedded(self.model, self.embedder, transitions, smooth)
+
+    def readings(self, stream: int) -> Records:
+        """What is remembered of each of the stream's sensors."""
+        return np.zeros(self.obs_dim, READING) if self.off else self.streams.readings[stream]
 
     def predict(self, obs: Floats, action: Floats, exo: Floats) -> tuple[Floats, Floats]:
         """The expected next observations, and how far each input is from what the model knows."""
@@ -203,16 +222,23 @@ class Tracker(Saved):
         self.repack()
 
     def sizes(self) -> Sizes:
-        return {"obs_dim": self.obs_dim, "action_dim": self.action_dim}
+        return {
+            "obs_dim": self.obs_dim,
+            "action_dim": self.action_dim,
+            "history": int(self._rings[-1]),
+        }
 
     def check(self) -> None:
         count, inputs = self.counts[0], self.obs_dim + self.action_dim
         with inside("model"):
             models.check_model(self.model)
+            require(self.model.memory.rings == self._rings, "memory.rings", "those of the plant")
         with inside("embedder"):
             check_embedder(self.embedder, inputs, self.obs_dim, self.fits > 0)
         require_counts(self.counts, "counts")
         require_counts(self.streams.facts, "streams.facts")
+        require_counts(self.streams.readings, "streams.readings")
+        require_within(self.streams.readings["status"], "streams.readings", 0, IMPLAUSIBLE)
         require_within(self.streams.surprises, "streams.surprises", 0)
         require_within(np.array(self.schedule), "schedule", 0)
         require(not (self.off and count["recording"]), "counts.recording", "false with no tracker")
@@ -254,9 +280,8 @@ class Tracker(Saved):
         if not old.fits:
             recursions = new_recursions(len(self.streams.facts), self.embedder)
             self.streams = self.streams._replace(recursions=recursions)
-        if self.model.discovered_at != old.discovered_at:
-            clocks = self.streams.facts["clock"].copy()
-            recent = reservoir.latest(self.reservoir, self.count["seen"] - REFILTERED)
-            hindsight.refilter(self.model, self.embedder, self.streams, recent, self.filtering)
-            self.streams.facts["clock"] = clocks
+        channels = np.zeros((len(self.streams.facts), len(self.model.memory.channels)))
+        self.streams = self.streams._replace(channels=channels)
+        recent = reservoir.latest(self.reservoir, self.count["seen"] - REFILTERED)
+        hindsight.catch_up(self.model, self.embedder, self.streams, recent, self.filtering)
         self.repack()

@@ -63,5 +63,7 @@ def require_finite(value: object) -> None:
     if isinstance(value, tuple):
         for field in value:
             require_finite(field)
+    elif isinstance(value, np.ndarray) and value.dtype.names:
+        require_finite(tuple(value[name] for name in value.dtype.names))
     elif not np.isfinite(np.asarray(value)).all():
         raise FloatingPointError("the result is not finite")

@@ -5,6 +5,7 @@ What depends on a stream's past is left to the Controller.
 """
 
 import struct
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from exod.errors import InputError
 from exod.numeric.arrays import Floats
 from exod.numeric.compile import lean_kernel
 from exod.plant.transitions import REWARDED, TERMINATED, TRUNCATED
-from exod.plant.values import MAX_MAGNITUDE, flag, number, vector
+from exod.plant.values import MAX_MAGNITUDE, flag, number, reading, vector
 
 STREAM, KIND, REWARD, OBS = range(4)
 
@@ -22,6 +23,7 @@ STREAM, KIND, REWARD, OBS = range(4)
 RESET = 256
 HAS_OBS = 512
 HAS_ACTION = 1024
+HAS_MISSING = 2048  # the numbers have been checked, and any NaN is a missing reading
 
 FLAG_VALUES = {None: 0, False: 0, True: 1}
 
@@ -38,6 +40,7 @@ class Sample(NamedTuple):
     action: Any = None
     allowed: Any = None
     is_reset: bool = False
+    setpoints: Any = None
 
 
 class RowFormat:
@@ -52,12 +55,12 @@ class RowFormat:
         try:
             return self._pack_plain(sample)
         except (struct.error, TypeError, KeyError, OverflowError):
-            return self._pack_plain(self.checked(Sample(*sample)))
+            return self._pack_plain(self.checked(Sample(*sample)), HAS_MISSING)
 
-    def _pack_plain(self, sample: tuple[Any, ...]) -> bytes:
+    def _pack_plain(self, sample: tuple[Any, ...], kind: int = 0) -> bytes:
         """The quick way, for the usual forms. `struct` refuses whatever is not a number."""
-        stream, next_obs, reward, terminated, truncated, obs, action, _, is_reset = sample
-        kind = TERMINATED * FLAG_VALUES[terminated] + TRUNCATED * FLAG_VALUES[truncated]
+        stream, next_obs, reward, terminated, truncated, obs, action, _, is_reset, _ = sample
+        kind += TERMINATED * FLAG_VALUES[terminated] + TRUNCATED * FLAG_VALUES[truncated]
         kind += RESET * is_reset
         if reward is None:
             reward = 0.0
@@ -81,12 +84,12 @@ class RowFormat:
         return sample._replace(
             stream=int(number("stream", sample.stream)),
             next_obs=vector(
-                "obs" if sample.is_reset else "next_obs", sample.next_obs, self.obs_dim
+                "obs" if sample.is_reset else "next_obs", sample.next_obs, self.obs_dim, reading
             ),
             reward=None if reward is None else number("reward", reward),
             terminated=flag("terminated", sample.terminated),
             truncated=flag("truncated", sample.truncated),
-            obs=None if obs is None else vector("obs", obs, self.obs_dim),
+            obs=None if obs is None else vector("obs", obs, self.obs_dim, reading),
             action=None if action is None else vector("action", action, self.action_dim),
         )
 
@@ -94,6 +97,8 @@ class RowFormat:
         """The numbers in a row, as a sample, for naming a fault."""
         obs, action, next_obs = np.split(row[OBS:], [self.obs_dim, -self.obs_dim])
         is_reset = bool(int(row[KIND]) & RESET)
+        if int(row[KIND]) & HAS_MISSING:
+            obs, next_obs = np.nan_to_num([obs, next_obs])
         return Sample(0, next_obs, row[REWARD], 0, 0, obs, action, None, is_reset)
 
     def rows(self, count: int, columns: Sample) -> Floats:
@@ -101,15 +106,25 @@ class RowFormat:
         kind = np.full((count, 1), HAS_OBS + HAS_ACTION + REWARDED * (columns.reward is not None))
         kind += TERMINATED * (column("terminated", columns.terminated, count, 1) != 0)
         kind += TRUNCATED * (column("truncated", columns.truncated, count, 1) != 0)
+        obs, next_obs = (
+            readings_column(name, getattr(columns, name), count, self.obs_dim)
+            for name in ("obs", "next_obs")
+        )
         parts = [
             column("streams", columns.stream, count, 1),
             kind,
             column("reward", columns.reward, count, 1),
-            column("obs", columns.obs, count, self.obs_dim),
+            obs.filled(0.0),
             column("action", columns.action, count, self.action_dim),
-            column("next_obs", columns.next_obs, count, self.obs_dim),
+            next_obs.filled(0.0),
         ]
-        return np.concatenate(parts, axis=1, out=np.empty((count, self.width)))
+        rows = np.concatenate(parts, axis=1, out=np.empty((count, self.width)))
+        if obs.mask.any() or next_obs.mask.any():
+            sound = np.abs(rows).max(axis=1, keepdims=True) <= MAX_MAGNITUDE
+            rows[:, KIND] += HAS_MISSING * sound[:, 0]
+            rows[:, OBS : OBS + self.obs_dim][obs.mask & sound] = np.nan
+            rows[:, -self.obs_dim :][next_obs.mask & sound] = np.nan
+        return rows
 
 
 def listed(value: Any, length: int) -> list[Any]:
@@ -132,10 +147,23 @@ def column(name: str, values: ArrayLike | None, count: int, width: int) -> Float
     return array.reshape(count, width)
 
 
+def readings_column(name: str, values: Any, count: int, width: int) -> Any:
+    """A masked array. A missing reading is masked, or is None."""
+    missing = np.ma.getmask(values)
+    with suppress(ValueError):
+        if (array := np.asarray(values)).dtype == object:
+            missing = np.equal(array, np.array(None))
+            values = np.where(missing, 0.0, array).tolist()
+    numbers = column(name, values, count, width)
+    return np.ma.MaskedArray(
+        numbers, missing.reshape(count, width) if missing.ndim else np.ma.nomask
+    )
+
+
 @lean_kernel
 def within_limit(row: Floats) -> bool:
     """`RowFormat.checked` names the number that is not."""
     within = True
     for value in row:
         within &= abs(value) <= MAX_MAGNITUDE
-    return within
+    return within or bool(int(row[KIND]) & HAS_MISSING)

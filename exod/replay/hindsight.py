@@ -10,7 +10,7 @@ import numpy as np
 from exod.control.decisions import Decisions
 from exod.estimation.estimates import BLIND_ERROR, ERROR, ONLINE
 from exod.estimation.tracker import Tracker
-from exod.numeric.arrays import Floats, Ints
+from exod.numeric.arrays import Bytes, Floats, Ints
 from exod.plant.transitions import FOLLOWS, OBSERVED, TERMINATED, TRUNCATED, Transitions
 from exod.replay.play import Played
 from exod.traces.chain import links
@@ -41,6 +41,7 @@ class Stretch(NamedTuple):
     smoothed: Floats  # (n, ESTIMATE_WIDTH)
     errors: Floats  # (n, 2): squared prediction error, with the estimate and without
     logged: Decisions | None
+    status: Bytes  # (n, obs_dim): of each reading in o′
 
 
 def stretches(played: Played) -> Iterator[Stretch]:
@@ -75,11 +76,14 @@ def windows(played: Played) -> Iterator[Window]:
 
 def looked_back(tracker: Tracker, window: Window) -> Stretch:
     run, middle, scored = as_transitions(window.rows), window.middle, window.decisions.estimates
-    smoothed = tracker.retrack(run, smooth=True)[middle]
+    smoothed, mended = tracker.reread(run, smooth=True)
+    faults = mended.status[middle]
     if (warming_up := scored[:, ONLINE] == 0).any():
         scored = np.where(warming_up[:, None], tracker.retrack(run)[middle], scored)
     rows, errors = take(window.rows, middle), scored[:, [ERROR, BLIND_ERROR]]
-    return Stretch(window.step, rows, window.decisions, smoothed, errors, window.logged)
+    return Stretch(
+        window.step, rows, window.decisions, smoothed[middle], errors, window.logged, faults
+    )
 
 
 def nearest(chunks: Spool[Rows], indices: range, count: int) -> list[Rows]:
@@ -98,6 +102,7 @@ def successions(rows: Rows) -> tuple[Ints, Ints]:
     """The pairs of transitions in which the second starts where the first stopped."""
     before, after = links(rows.stream)
     same = rows.next_obs[before].astype(np.float32) == rows.obs[after].astype(np.float32)
+    same |= np.isnan(rows.next_obs[before]) & np.isnan(rows.obs[after])
     follows = same.all(axis=1) & ~(rows.terminated | rows.truncated)[before]
     return before[follows], after[follows]
 

@@ -61,12 +61,14 @@ def learning_pieces(rows: Rows) -> Iterator[Rows]:
 
 def watch(controller: Controller, rows: Rows, streams: Ints) -> Decisions:
     reward = None if np.isnan(rows.reward).any() else rows.reward
+    has_setpoints = rows.setpoints.size and not np.isnan(rows.setpoints).any()
     return controller.step_many(
-        rows.obs,
+        np.ma.MaskedArray(rows.obs, np.isnan(rows.obs)),
         rows.action,
-        rows.next_obs,
+        np.ma.MaskedArray(rows.next_obs, np.isnan(rows.next_obs)),
         reward,
         rows.terminated,
         rows.truncated,
         streams[rows.stream],
+        rows.setpoints if has_setpoints and controller.plant.targets else None,
     )

@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from exod.errors import InputError
+from exod.plant.values import with_nils
 from exod.replay.play import Stages
-from exod.replay.report.wording import breaks, counted
-from exod.replay.source import Recipe, actions_for, check_length
+from exod.replay.report.wording import breaks
+from exod.replay.source import Recipe, actions_for, check_length, description_for
 from exod.traces import Trace
 from exod.traces.names import folded
+from exod.wording import counted
 from exod_protocol import Client, Stream
 
 LONGEST_PAUSE = 10  # in usual intervals: a weekend's gap is not waited out
@@ -21,6 +23,7 @@ def open_streams(client: Client, trace: Trace, model: str, recipe: Recipe) -> li
     """One model, with a stream for each of the trace's plants."""
     names = [f"{model}/{plant}" for plant in trace.streams] if len(trace.streams) > 1 else [model]
     options = {"mode": "observe", "model": model, "seed": recipe.seed, "settings": recipe.settings}
+    options |= description_for(trace, recipe)
     return client.open_many(names, len(trace.roles.obs), actions_for(trace, recipe), **options)
 
 
@@ -61,7 +64,7 @@ def steps(trace: Trace) -> Iterator[tuple[float, int, dict[str, Any]]]:
     """Each transition, with the logged seconds since the first."""
     longest = LONGEST_PAUSE * trace.interval if trace.interval > 0 else math.inf
     due, latest = 0.0, math.nan
-    fields = ("obs", "action", "reward", "next_obs", "terminated", "truncated")
+    fields = ("obs", "action", "reward", "next_obs", "terminated", "truncated", "setpoints")
     for rows in trace.transitions:
         columns = [getattr(rows, field).tolist() for field in ("time", "stream", *fields)]
         for moment, stream, *values in zip(*columns, strict=True):
@@ -71,4 +74,8 @@ def steps(trace: Trace) -> Iterator[tuple[float, int, dict[str, Any]]]:
             if not (math.isnan(moment) or latest - longest <= moment < latest):
                 latest = moment
             step = dict(zip(fields, values, strict=True))
-            yield due, stream, step | ({"reward": None} if math.isnan(step["reward"]) else {})
+            step |= {key: with_nils(step[key]) for key in ("obs", "next_obs")}
+            step["reward"] = None if math.isnan(step["reward"]) else step["reward"]
+            if not step["setpoints"] or math.isnan(sum(step["setpoints"])):
+                del step["setpoints"]
+            yield due, stream, step

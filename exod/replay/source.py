@@ -18,9 +18,10 @@ from exod.replay.journal.export import exported_journal
 from exod.replay.journal.redo import redo
 from exod.replay.journal.source import Journal, find_journal, transcribe
 from exod.replay.play import Played, Stages, play
-from exod.replay.report.wording import breaks, counted, used
+from exod.replay.report.wording import breaks, used
 from exod.storage.transfer import load_controller
 from exod.traces import Layout, Trace, read_trace
+from exod.wording import counted
 
 LEARNED_BY_DEFAULT = 30_000  # transitions
 
@@ -31,6 +32,7 @@ class Recipe:
 
     settings: dict[str, Any] = field(default_factory=dict)
     actions: Any = None  # None for those in the log
+    description: dict[str, Any] | None = None  # names, inputs and objective; None for the log's
     seed: int | None = None
     learn: bool | None = None  # None to learn from a short log only
     saves: bool = False  # the model is wanted afterwards, so it should learn
@@ -112,12 +114,17 @@ def with_defaults(recipe: Recipe, stored: State) -> Recipe:
         recipe,
         settings=settings,
         actions=stored["plant"]["actions"] if recipe.actions is None else recipe.actions,
+        description={key: stored["plant"].get(key) for key in ("names", "inputs", "objective")},
         seed=stored["seed"] if recipe.seed is None else recipe.seed,
     )
 
 
 def actions_for(trace: Trace, recipe: Recipe) -> Any:
     return logged_actions(trace) if recipe.actions is None else recipe.actions
+
+
+def description_for(trace: Trace, recipe: Recipe) -> dict[str, Any]:
+    return trace.roles.description() if recipe.description is None else recipe.description
 
 
 def controller_for(trace: Trace, recipe: Recipe) -> Controller:
@@ -135,7 +142,12 @@ def controller_for(trace: Trace, recipe: Recipe) -> Controller:
         )
         obs_dim = len(trace.roles.obs)
         controller = Controller(
-            obs_dim, actions, seed=recipe.seed or 0, settings=settings, mode=None
+            obs_dim,
+            actions,
+            seed=recipe.seed or 0,
+            settings=settings,
+            mode=None,
+            **description_for(trace, recipe),
         )
     shape = (len(trace.roles.obs), max(len(trace.roles.action), 1))
     if shape != (expected := (controller.obs_dim, controller.actions.dim)):
@@ -144,6 +156,13 @@ def controller_for(trace: Trace, recipe: Recipe) -> Controller:
                 *shape, *expected
             )
         )
+    inputs, targets = (
+        list(map(trace.roles.obs.index, r)) for r in (trace.roles.input, trace.roles.target)
+    )
+    if sorted(inputs) not in ([], list(controller.plant.inputs)):
+        raise InputError("--input names other values than those that the model takes for inputs")
+    if targets and controller.plant.targets not in ([], targets):
+        raise InputError("--target names other values than the model's own targets")
     controller.frozen = recipe.frozen
     return controller
 

@@ -28,6 +28,9 @@ class StoredStream(msgspec.Struct):
 class StoredPlant(msgspec.Struct):
     obs_dim: Any
     actions: Any
+    inputs: Any = None
+    names: Any = None
+    objective: Any = None
 
 
 class StoredModel(msgspec.Struct):

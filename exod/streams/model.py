@@ -18,7 +18,7 @@ from exod.control.stored import stored_meaning
 from exod.errors import InputError
 from exod.numeric.saved import State, require
 from exod.plant.actions import as_float32
-from exod.plant.description import PlantDescription
+from exod.plant.description import KEYS, PlantDescription
 from exod.plant.samples import Sample
 from exod.plant.values import vector
 from exod.storage.journal import Record
@@ -50,7 +50,7 @@ class NamedModel:
     @classmethod
     def new(cls, name: str, opening: Message, settings: Settings, executor: Executor) -> Self:
         """The model that an `open` asks for, with no stream yet."""
-        plant = PlantDescription.of(opening["obs_dim"], opening["actions"])
+        plant = PlantDescription.of(**{key: opening.get(key) for key in KEYS})
         require_reachable(plant.actions, settings.max_action_change)
         return cls(blueprint(name, plant, opening.get("seed", 0), settings), executor)
 
@@ -71,7 +71,10 @@ class NamedModel:
         get = request.get
         if request["op"] == "reset":
             decision = self.controller.reset(
-                request["obs"], allowed=get("allowed"), stream=stream.index
+                request["obs"],
+                allowed=get("allowed"),
+                setpoints=get("setpoints"),
+                stream=stream.index,
             )
         else:
             decision = self.controller.step(
@@ -82,6 +85,7 @@ class NamedModel:
                 obs=get("obs"),
                 action=get("action"),
                 allowed=get("allowed"),
+                setpoints=get("setpoints"),
                 stream=stream.index,
             )
         return _advance(stream, request, decision, time)
@@ -135,7 +139,7 @@ class NamedModel:
             results = [self.decide(streams[0], requests[0], record.time)]
         replies = list(map(_applied, results))
         for stream, (request, reply) in zip(streams, exchanges, strict=True):
-            if stream.reply != reply:
+            if not stream.reply or any(stream.reply.get(key) != reply[key] for key in reply):
                 self._diverge(stream, reply)
             stream.request, stream.reply = request, reply
         return replies
@@ -171,6 +175,8 @@ class NamedModel:
         name, mode, settings = request["stream"], request.get("mode"), request.get("settings", {})
         limits = {key: settings[key] for key in ACTION_LIMITS if key in settings}
         self._limit(limits)
+        if (plant := self.controller.plant.restated(request)) != self.controller.plant:
+            self._rebuild(plant=plant.listing())
         if name not in self.streams:
             self.streams[name] = StoredStream(
                 name, self.controller.add_stream(mode or "control"), time
@@ -206,26 +212,16 @@ class NamedModel:
     def _limit(self, limits: Mapping[str, Any]) -> None:
         settings = self.controller.settings
         if any(getattr(settings, key) != value for key, value in limits.items()):
-            stored = checked(self.state() | {"settings": vars(override(settings, limits))})
-            self.controller = build_controller(stored, self._executor)[0]
+            self._rebuild(settings=vars(override(settings, limits)))
+
+    def _rebuild(self, **changes: Any) -> None:
+        self.controller = build_controller(checked(self.state() | changes), self._executor)[0]
 
 
 def _advance(stream: StoredStream, request: Message, decision: Decision, time: float) -> Message:
-    action, probability, exo, exo_std, exo_epoch, drift, phase, value, value_std = decision
     stream.seq += 1
     stream.time, stream.request = time, request
-    stream.reply = reply = {
-        "seq": stream.seq,
-        "action": action,
-        "probability": probability,
-        "exo": exo,
-        "exo_std": exo_std,
-        "exo_epoch": exo_epoch,
-        "drift": drift,
-        "phase": phase,
-        "value": value,
-        "value_std": value_std,
-    }
+    stream.reply = reply = {"seq": stream.seq, **decision._asdict()}
     return reply
 
 
@@ -237,7 +233,16 @@ def _sample(stream: StoredStream, request: Message) -> Sample:
     get = request.get
     if request["op"] == "reset":
         return Sample(
-            stream.index, request["obs"], None, False, False, None, None, get("allowed"), True
+            stream.index,
+            request["obs"],
+            None,
+            False,
+            False,
+            None,
+            None,
+            get("allowed"),
+            True,
+            get("setpoints"),
         )
     return Sample(
         stream.index,
@@ -249,6 +254,7 @@ def _sample(stream: StoredStream, request: Message) -> Sample:
         get("action"),
         get("allowed"),
         False,
+        get("setpoints"),
     )
 
 

@@ -15,7 +15,7 @@ GAP = 1.5  # in usual intervals: halfway to the interval that one lost row leave
 class Counts:
     rows: int = 0
     transitions: int = 0
-    missing: int = 0  # rows that lack a value which a transition needs
+    missing: int = 0  # rows that lack a reading, or an action that a transition needs
     gaps: int = 0
     episode_ends: int = 0
     unrewarded: int = 0
@@ -88,9 +88,9 @@ class RowJoiner:
         return ~(ended | gap) & labelled
 
     def whole(self, rows: Rows) -> Rows:
-        usable = complete(rows.obs) & complete(rows.action) & complete(rows.next_obs)
-        self.counts.missing += int((~usable).sum())
-        return take(rows, usable)
+        acted = complete(rows.action)
+        self.counts.missing += int((~(acted & complete(rows.obs) & complete(rows.next_obs))).sum())
+        return take(rows, acted)
 
     def paired(self, first: Rows, second: Rows, unbroken: Bools) -> Rows:
         seen, acted = complete(first.obs), complete(first.action)
@@ -100,8 +100,10 @@ class RowJoiner:
         is_last = ~complete(second.action) | self.late_reward
         transitions = first._replace(
             next_obs=second.obs,
+            setpoints=second.setpoints,
             reward=second.reward if self.late_reward else first.reward,
             terminated=second.terminated & is_last,
             truncated=second.truncated & is_last,
         )
-        return take(transitions, unbroken & seen & acted & complete(second.obs))
+        blank = np.isnan(second.obs).all(axis=1) & ~complete(second.action)
+        return take(transitions, unbroken & acted & ~blank)

@@ -1,15 +1,19 @@
 """Which column plays which part: as the user says, or else as its name says."""
 
+import math
 import re
-from dataclasses import dataclass, fields
+from contextlib import suppress
+from dataclasses import dataclass, field, fields
+from typing import Any
 
 import numpy as np
 
 from exod.errors import InputError
 from exod.traces.cells import Cells
-from exod.traces.names import folded, listed, matches, offer, resolve
+from exod.traces.names import folded, listed, matches, offer, resolve, single
 from exod.traces.table import Table
 from exod.traces.times import Times, mostly_numbers
+from exod_protocol.messages import name_problem
 
 NONE = "none"
 USUAL_NAMES = {
@@ -52,6 +56,8 @@ class Layout:
     stream: str | None = None
     time: str | None = None
     truth: str | None = None
+    input: str | None = None  # observed values that no action moves
+    targets: tuple[str, ...] = ()  # each COLUMN=SETPOINT, with a column or a number
     only: str | None = None  # the one stream to keep
     decimal: str | None = None
     max_gap: float | None = None
@@ -70,27 +76,66 @@ class Roles:
     stream: list[str]
     time: list[str]
     truth: list[str]
+    input: list[str] = field(default_factory=list)  # these two are among `obs`
+    target: list[str] = field(default_factory=list)
+    setpoints: list[str | float] = field(default_factory=list)  # one for each target
 
     def filled(self) -> dict[str, list[str]]:
-        parts = {field.name: getattr(self, field.name) for field in fields(self)}
+        parts = {role.name: getattr(self, role.name) for role in fields(self)}
+        pairs = zip(self.target, parts.pop("setpoints"), strict=True)
+        parts["target"] = [f"{target}={setpoint}" for target, setpoint in pairs]
         return {role: names for role, names in parts.items() if names}
 
     def columns(self) -> list[str]:
-        return list(dict.fromkeys(name for names in self.filled().values() for name in names))
+        names = (name for role in fields(self) for name in getattr(self, role.name))
+        return list(dict.fromkeys(name for name in names if isinstance(name, str)))
+
+    def description(self) -> dict[str, Any]:
+        """The keys of `open` that a log can give."""
+        names = {"obs": self.obs, "actions": self.action or None}
+        targets = [self.obs.index(name) for name in self.target]
+        return {
+            "names": None if any(map(name_problem, self.obs + self.action)) else names,
+            "inputs": [self.obs.index(name) for name in self.input] or None,
+            "objective": {"targets": targets} if targets else None,
+        }
 
 
 def find_roles(table: Table, layout: Layout) -> Roles:
     given = {role: getattr(layout, role) for role in USUAL_NAMES}
     found = {role: named(table, text) for role, text in given.items() if text is not None}
+    inputs = named(table, layout.input) if layout.input else []
+    pairs = [target_of(table, text) for text in layout.targets]
+    targets, setpoints = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+    if layout.obs is None:
+        taken = {*setpoints, *(name for names in found.values() for name in names)}
+        found["obs"] = usual(table, "obs", [name for name in table.columns if name not in taken])
+    found["obs"] += [name for name in dict.fromkeys(targets + inputs) if name not in found["obs"]]
     for role in USUAL_NAMES:
         if role not in found:
-            taken = {name for names in found.values() for name in names}
+            taken = {*setpoints, *(name for names in found.values() for name in names)}
             free = [name for name in table.columns if name not in taken]
             found[role] = (
                 successors(found["obs"], free) if role == "next_obs" else usual(table, role, free)
             )
     check(table, found, layout)
-    return Roles(**found)
+    if both := [name for name in targets if name in inputs or targets.count(name) > 1]:
+        raise InputError(f"{listed(both[:1])} is given twice among --target and --input")
+    if inputs and len(inputs) == len(found["obs"]):
+        raise InputError("--obs needs a column that is not an --input")
+    return Roles(**found, input=inputs, target=targets, setpoints=setpoints)
+
+
+def target_of(table: Table, text: str) -> tuple[str, str | float]:
+    """A column's name may itself hold the sign, so the split that names a column is taken."""
+    splits = [(text[:at], text[at + 1 :]) for at, sign in enumerate(text) if sign == "="]
+    if not splits:
+        raise InputError(f"--target is COLUMN=SETPOINT, with a column or a number, not {text!r}")
+    name, setpoint = next((split for split in splits if split[0] in table.columns), splits[-1])
+    with suppress(ValueError):
+        if setpoint not in table.columns and math.isfinite(float(setpoint)):
+            return single(table, name.strip()), float(setpoint)
+    return single(table, name.strip()), single(table, setpoint.strip())
 
 
 def named(table: Table, text: str) -> list[str]:

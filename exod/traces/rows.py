@@ -31,6 +31,7 @@ class Rows(NamedTuple):
     terminated: Bools
     truncated: Bools
     truth: Floats  # (n, any)
+    setpoints: Floats  # (n, targets); for a transition, those in force after it
 
 
 Arrays = TypeVar("Arrays", bound=tuple[Any, ...])
@@ -75,7 +76,16 @@ class RowReader:
             terminated=cells.flags(chunk, next(iter(roles.terminated), None)),
             truncated=cells.flags(chunk, next(iter(roles.truncated), None)),
             truth=cells.matrix(chunk, roles.truth),
+            setpoints=self.setpoints(chunk),
         )
+
+    def setpoints(self, chunk: pl.DataFrame) -> Floats:
+        values = np.empty((len(chunk), len(self.roles.setpoints)))
+        for place, source in enumerate(self.roles.setpoints):
+            values[:, place] = (
+                self.cells.numbers(chunk, source) if isinstance(source, str) else source
+            )
+        return values
 
     def stream_numbers(self, chunk: pl.DataFrame) -> Ints:
         if not self.roles.stream:

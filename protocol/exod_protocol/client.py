@@ -89,9 +89,13 @@ class Client:
         model: str | None = None,
         seed: int | None = None,
         settings: Mapping[str, Any] | None = None,
+        names: Mapping[str, Any] | None = None,
+        inputs: Any = None,
+        objective: Mapping[str, Any] | None = None,
     ) -> Stream:
         """Start a stream, or resume the one of this name."""
         options = given(mode=mode, model=model, seed=seed, settings=settings and dict(settings))
+        options |= given(names=names, inputs=inputs, objective=objective)
         connection, request = self._opening(stream, obs_dim, actions, options)
         connection.send(encode(request))
         return Stream(connection, stream, accepted(connection.receive()))

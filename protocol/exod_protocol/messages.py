@@ -28,6 +28,8 @@ class Decision(NamedTuple):
     phase: str
     value: float | None = None
     value_std: float | None = None
+    suspect: list[int] | None = None  # these two are None from a daemon that predates them
+    verdict: str | None = None
 
     @classmethod
     def from_reply(cls, reply: Message) -> "Decision":

@@ -23,8 +23,10 @@ class Stream:
         self.seq: int = opened["seq"]
         self.opened = opened
 
-    def reset(self, obs: Any, *, allowed: Any = None) -> Decision:
-        return self.decided(self._ask(self.reset_call(obs, allowed=allowed).request))
+    def reset(self, obs: Any, *, allowed: Any = None, setpoints: Any = None) -> Decision:
+        return self.decided(
+            self._ask(self.reset_call(obs, allowed=allowed, setpoints=setpoints).request)
+        )
 
     def step(
         self,
@@ -36,9 +38,17 @@ class Stream:
         obs: Any = None,
         action: Any = None,
         allowed: Any = None,
+        setpoints: Any = None,
     ) -> Decision:
         call = self.step_call(
-            next_obs, reward, terminated, truncated, obs=obs, action=action, allowed=allowed
+            next_obs,
+            reward,
+            terminated,
+            truncated,
+            obs=obs,
+            action=action,
+            allowed=allowed,
+            setpoints=setpoints,
         )
         return self.decided(self._ask(call.request))
 
@@ -54,8 +64,15 @@ class Stream:
             if not deleted_already:
                 raise
 
-    def reset_call(self, obs: Any, *, allowed: Any = None) -> Call:
-        request = given(op="reset", stream=self.name, seq=self.seq + 1, obs=obs, allowed=allowed)
+    def reset_call(self, obs: Any, *, allowed: Any = None, setpoints: Any = None) -> Call:
+        request = given(
+            op="reset",
+            stream=self.name,
+            seq=self.seq + 1,
+            obs=obs,
+            allowed=allowed,
+            setpoints=setpoints,
+        )
         return Call(self, request)
 
     def step_call(
@@ -68,6 +85,7 @@ class Stream:
         obs: Any = None,
         action: Any = None,
         allowed: Any = None,
+        setpoints: Any = None,
     ) -> Call:
         request = {"op": "step", "stream": self.name, "seq": self.seq + 1, "next_obs": next_obs}
         if reward is not None:
@@ -76,8 +94,8 @@ class Stream:
             request["terminated"] = True
         if truncated:
             request["truncated"] = True
-        if obs is not None or action is not None or allowed is not None:
-            request |= given(obs=obs, action=action, allowed=allowed)
+        if obs is not None or action is not None or allowed is not None or setpoints is not None:
+            request |= given(obs=obs, action=action, allowed=allowed, setpoints=setpoints)
         return Call(self, request)
 
     def decided(self, reply: Message) -> Decision:

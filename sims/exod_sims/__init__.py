@@ -16,6 +16,8 @@ PLANTS = {
     "calm": "pendulum.Calm",
     "hidden-speed": "hidden_speed.HiddenSpeed",
     "antenna": "antenna.Antenna",
+    "dryer": "dryer.Dryer",
+    "column": "column.Column",
     "maze": "maze.Maze",
     "chain": "chain.Chain",
 }

@@ -13,9 +13,10 @@ from tests.daemon.harness import Daemon
 QUICK = {"learner": "none"}
 
 
-def summary(phase="online", drift=True, **facts):
+def summary(phase="online", drift=True, verdict="drift", **facts):
     blank = Controller(1, [0, 1], settings=QUICK).summary()
-    return blank._replace(decision=blank.decision._replace(phase=phase, drift=drift), **facts)
+    decision = blank.decision._replace(phase=phase, drift=drift, verdict=verdict)
+    return blank._replace(decision=decision, **facts)
 
 
 @pytest.mark.parametrize(
@@ -23,6 +24,7 @@ def summary(phase="online", drift=True, **facts):
     [
         ({"phase": "warmup"}, Tracking.WARMING_UP),
         ({"drift": False, "error": 1.9, "blind_error": 1.9}, Tracking.NO_DRIFT),
+        ({"drift": False, "verdict": "too_little_information"}, Tracking.TOO_LITTLE_INFORMATION),
         ({"error": 59.0, "blind_error": 2200.0}, Tracking.TRACKING),
         ({"error": 217.0, "blind_error": 175.0}, Tracking.LOST),
         ({"drift": False, "error": 43.0, "blind_error": 43.0}, Tracking.LOST),

@@ -47,6 +47,13 @@ CASES = [
         one("exod_storage_trouble", "0 1x9 0x60"),
     ),
     (
+        "ExodSensorSuspect",
+        STREAM,
+        30,
+        one("exod_stream_suspect", "0x9 1x9 0 1x14"),
+        one("exod_stream_suspect", "0x19 1 0x14"),
+    ),
+    (
         "ExodTrackingLost",
         STREAM,
         30,

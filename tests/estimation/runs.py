@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from exod.config.tracking import TrackingSettings
-from exod.estimation.estimates import ESTIMATE_WIDTH, MEAN, STD
+from exod.estimation.estimates import COUNT, ESTIMATE_WIDTH, MEAN, STD
 from exod.estimation.tracker import Tracker
 from exod.numeric.fits import Fits
 from exod.plant.transitions import EXPLORED, FOLLOWS, Transitions
@@ -14,12 +14,16 @@ from exod_sims import make
 
 @cache
 def recorded(name, steps, seed=100, **options):
-    """Random actions on a simulator: the transitions, and the true hidden value."""
+    """A simulator under its own loop or random actions: the transitions, and the hidden value."""
     plant, rng = make(name, seed, **options), np.random.default_rng(seed)
     obs, follows, rows = plant.reset()[0], 0, []
-    for action in rng.choice(plant.actions, steps):
+    looped = hasattr(plant, "own_action")
+    for drawn in [None] * steps if looped else rng.choice(plant.actions, steps):
+        action = plant.own_action() if looped else drawn
         next_obs, _, terminated, truncated, info = plant.step(action)
-        rows.append((0, obs, [action], next_obs, follows | EXPLORED, info["hidden"]))
+        rows.append(
+            (0, obs, np.ravel(action), next_obs, follows | EXPLORED * (not looped), info["hidden"])
+        )
         obs, follows = (plant.reset()[0], 0) if terminated or truncated else (next_obs, FOLLOWS)
     *columns, truth = map(np.array, zip(*rows, strict=True))
     return Transitions(*columns), truth
@@ -71,6 +75,7 @@ def tracked(run, **settings):
 
 def correlation(estimates, truth, start=1000):
     """Between the truth and the best affine map of the estimate."""
-    design = np.column_stack([estimates[start:, MEAN:STD], np.ones(len(truth) - start)])
+    published = estimates[start:, MEAN:STD] * (estimates[start:, STD:COUNT] > 0)
+    design = np.column_stack([published, np.ones(len(truth) - start)])
     fitted = design @ np.linalg.lstsq(design, truth[start:], rcond=None)[0]
     return fitted.std() / truth[start:].std()

@@ -21,6 +21,8 @@ def roll(plant, steps, policy_seed=0):
     for _ in range(steps):
         if isinstance(plant.actions, list):
             action = plant.actions[rng.integers(len(plant.actions))]
+        elif "low" in plant.actions:
+            action = rng.uniform(plant.actions["low"], plant.actions["high"])
         else:
             action = [np.cos(angle := rng.uniform(0, 2 * np.pi)), np.sin(angle)]
         *row, info = plant.step(action)

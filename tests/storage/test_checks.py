@@ -106,6 +106,8 @@ def test_every_index_below_its_range_is_refused(kind):
         ("qnet", "parts.tracker.version"),
         ("qnet", "parts.tracker.state.model.terms"),
         ("qnet", "parts.tracker.state.model.published"),
+        ("qnet", "parts.tracker.state.model.memory.rings"),
+        ("qnet", "parts.tracker.state.model.obstacle"),
         ("qnet", "parts.tracker.state.embedder.source.linear"),
         ("qnet", "parts.tracker.state.pending.rows"),
         ("qnet", "parts.tracker.state.layout.rows"),
@@ -158,7 +160,7 @@ def test_a_state_inside_a_users_own_snapshot_is_upgraded(tmp_path):
         Controller(3, [[0.0]], settings={"learner": "none"}),
         read_snapshot(tmp_path / "own"),
     )
-    assert controller.restore(own["envs"][0]) == []
+    assert controller.restore(own["envs"][0]) == ["tracker"]
     assert (own["step"], controller.samples) == (5, 1500)
 
 

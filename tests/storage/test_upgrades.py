@@ -1,11 +1,12 @@
 """What users stored with a released exod opens, goes on as well as before, and exports.
 
-Each sample is tried as it is, and as if each learned part had since been rewritten.
+Each sample is tried as it is, which refits its tracker, and as if its learners had been rewritten.
 """
 
 import json
 import tarfile
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import gymnasium
 import msgpack
@@ -26,7 +27,7 @@ from tests.storage.plants import CONTINUED_STEPS, Plants, scores
 
 SAMPLES = Path(__file__).parent / "samples"
 FORMATS = sorted(path.name for path in SAMPLES.iterdir())
-REWRITTEN = {"as-is": (), "tracker": ("tracker",), "all": ("tracker", "qnet", "gpsarsa", "gptd")}
+REWRITTEN = {"as-is": (), "learners": ("qnet", "gpsarsa", "gptd")}
 
 pytestmark = pytest.mark.parametrize("version", FORMATS)
 
@@ -47,22 +48,42 @@ def rewritten(request, monkeypatch):
     return designs
 
 
-def assert_goes_on_as_before(ask, facts, rewritten=()):
+def continued(ask, facts, noise_seed):
     for request, reply in facts["last"].values():
         assert ask(request) == reply
     plants = Plants(ask, facts["recipe"])
     plants.catch_up(facts["actions"], facts["last"])
-    plants.reseed(0)
-    log = plants.run(CONTINUED_STEPS)
-    now, before = scores(log), facts["continued"]
+    plants.reseed(noise_seed)
+    return plants, plants.run(CONTINUED_STEPS)
 
-    # Runs of the old version differ by this much, on the plant's own noise alone.
-    # A part that is refitted for the sake of this test is another draw of the learner's luck too.
+
+def earns_as_much(runs, before):
+    """Runs of the old version differ by their spread on the plant's own noise alone."""
     for key in ("reward", "episodes"):
-        old = [run[key] for run in before]
-        assert now[key] >= old[0] - max(np.ptp(old), (0.3 if rewritten else 0.05) * abs(old[0])), (
-            key
-        )
+        now, old = np.mean([run[key] for run in runs]), [run[key] for run in before]
+        paired = np.mean(old[: len(runs)])
+        if now < paired - max(np.ptp(old), 0.05 * abs(paired)):
+            return False
+    return True
+
+
+def scores_with_other_noise(version, name, noise_seed):
+    with TemporaryDirectory() as folder:
+        facts, bench = unpacked(version, name, Path(folder)), Bench(Path(folder, "state"))
+        if model_file := next(Path(folder).glob("*.exod"), None):
+            import_model(bench.store, model_file)
+        log = continued(lambda request: bench.send(msgpack.packb(request)), facts, noise_seed)[1]
+        bench.crash()
+    return scores(log)
+
+
+def assert_goes_on_as_before(ask, facts, version, name):
+    plants, log = continued(ask, facts, 0)
+    now, before = scores(log), facts["continued"]
+    # A refit is another draw of a young learner's luck. One poor run is judged with the others.
+    if not earns_as_much([now], before):
+        others = [scores_with_other_noise(version, name, seed) for seed in range(1, len(before))]
+        assert earns_as_much([now, *others], before), ([now, *others], before)
 
     last = max((reply["exo_epoch"], len(reply["exo"])) for _, reply in facts["last"].values())
     first = log[0][-1]
@@ -81,12 +102,12 @@ def test_a_state_folder_goes_on(version, name, rewritten, tmp_path, exod):
     folder = bench.store.folder(name)
     old_file = folder.checkpoint(max(folder.checkpoints())).read_bytes()
     log = assert_goes_on_as_before(
-        lambda request: bench.send(msgpack.packb(request)), facts, rewritten
+        lambda request: bench.send(msgpack.packb(request)), facts, version, name
     )
 
     upgrades = bench.host.loaded[name].model.upgrades
-    assert any("refitted" in change for change in upgrades) == bool(rewritten)
-    if not rewritten or facts["recipe"]["plant"] == "gale":
+    assert "the tracker was refitted" in upgrades
+    if facts["recipe"]["plant"] == "gale":
         assert log[0][-1]["exo_epoch"] == 0
     bench.restart()
     assert bench.ask("status", log[-1][0])["seq"] == log[-1][-1]["seq"]
@@ -108,7 +129,7 @@ def test_a_daemon_logs_the_upgrade_once(version, tmp_path):
     facts = unpacked(version, "fleet", tmp_path)
     with Daemon(tmp_path) as daemon:
         client = daemon.client()
-        assert_goes_on_as_before(client.request, facts)
+        assert_goes_on_as_before(client.request, facts, version, "fleet")
         (event,) = daemon.events("model_upgraded")
         assert event["model"] == "fleet" and Path(event["old_file"]).is_file()
         assert client.status("closed")["closed"]
@@ -120,7 +141,9 @@ def test_a_daemon_logs_the_upgrade_once(version, tmp_path):
 def test_a_model_file_is_imported_and_loaded(version, rewritten, tmp_path):
     facts, bench = unpacked(version, "files", tmp_path), Bench(tmp_path / "state")
     import_model(bench.store, tmp_path / "model.exod")
-    assert_goes_on_as_before(lambda request: bench.send(msgpack.packb(request)), facts, rewritten)
+    assert_goes_on_as_before(
+        lambda request: bench.send(msgpack.packb(request)), facts, version, "files"
+    )
     bench.crash()
     controller = load_controller(tmp_path / "model.exod")
     assert controller.samples == facts["recipe"]["steps"]

@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from exod.errors import InputError
+from exod.plant.values import with_nils
 from exod.traces import Layout, read_trace, table
 from tests.traces.logs import read
 
@@ -32,20 +33,21 @@ def test_transitions_match_a_row_by_row_reading(tmp_path, monkeypatch, events, c
             | {"obs": x, "action": u, "reward": float(number)}
         )
     expected = [
-        (first["obs"], first["action"], first["reward"], second["obs"])
+        (second["reward"], first["obs"], first["action"], first["reward"], second["obs"])
         for name in ("p0", "p1", "p2")
         for first, second in pairwise(row for row in rows if row["stream"] == name)
-        if None not in (first["obs"], first["action"], second["obs"])
+        if first["action"] is not None
+        and (second["obs"], second["action"]) != (None, None)
         and (second["time"], second["episode"]) == (first["time"] + 1, first["episode"])
     ]
     pl.DataFrame(rows).write_parquet(path := tmp_path / "log.parquet")
     found = [
-        tuple(row)
+        tuple(with_nils(row))
         for part in read_trace(path, Layout(max_gap=1.5)).transitions
         for row in np.column_stack([part.obs, part.action, part.reward, part.next_obs])
     ]
     # A transition comes out when its o′ is read, and not before.
-    assert found == sorted(expected, key=lambda transition: transition[-1])
+    assert found == [transition[1:] for transition in sorted(expected)]
 
 
 def table_of(*rows):
@@ -56,7 +58,7 @@ def table_of(*rows):
 def test_whole_transitions_are_taken_as_they_are(tmp_path, names):
     text = table_of(("x", "y", "u", *names), (1, 2, 0, 3, 4), (9, 9, 1, "", 9), (5, 6, 1, 7, 8))
     trace, rows = read(tmp_path / "log.csv", text)
-    assert rows.next_obs.tolist() == [[3, 4], [7, 8]]
+    np.testing.assert_array_equal(rows.next_obs, [[3, 4], [np.nan, 9], [7, 8]])
     assert trace.counts.missing == 1
 
 

@@ -80,10 +80,11 @@ def test_pandas_numbers_are_a_header(tmp_path):
 
 
 @pytest.mark.parametrize("word", ["", "NaN", "n/a", "#DIV/0!", "-inf", "9.9e37", "-", "null"])
-def test_a_missing_observation_costs_two_transitions(tmp_path, word):
+def test_a_missing_observation_is_a_missing_reading(tmp_path, word):
     trace, rows = read(tmp_path / "log.csv", with_line(10, f"8,{word},0.5,1"))
     assert trace.counts.missing == 1
-    assert set(range(2, COUNT + 1)) - set(rows.row) == {9, 10}
+    assert rows.row.tolist() == list(range(2, COUNT + 1))
+    assert rows.row[np.isnan(rows.obs[:, 0])].tolist() == [10]
 
 
 def test_logs_joined_end_to_end_do_not_join_up(tmp_path):

@@ -13,7 +13,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from exod.cli.options import TIMEOUT, ClientKey, Connect, ServerKey, Set, Timeout, assignments
+from exod.cli.options import (
+    TIMEOUT,
+    ClientKey,
+    Connect,
+    ServerKey,
+    Set,
+    Timeout,
+    assignments,
+    literal,
+)
 from exod.errors import ExodError, InputError
 from exod_protocol import DEFAULT_ENDPOINT, Client, Stream
 
@@ -61,6 +70,9 @@ def gym(
     model: Model = None,
     fresh: Fresh = False,
     settings: Set = None,
+    names: Annotated[str | None, typer.Option(metavar="JSON", help="As in `open`.")] = None,
+    inputs: Annotated[str | None, typer.Option(metavar="JSON", help="As in `open`.")] = None,
+    objective: Annotated[str | None, typer.Option(metavar="JSON", help="As in `open`.")] = None,
     timeout: Timeout = TIMEOUT,
     server_key: ServerKey = None,
     client_key: ClientKey = None,
@@ -74,8 +86,10 @@ def gym(
     from exod.cli.progress import bars
 
     stream = stream or env_id
-    names = [stream] if envs == 1 else [f"{stream}-{index}" for index in range(envs)]
+    streams = [stream] if envs == 1 else [f"{stream}-{index}" for index in range(envs)]
     options: dict[str, Any] = {"model": model or stream, "seed": seed}
+    described = {"plant_names": names, "inputs": inputs, "objective": objective}
+    options |= {key: literal(text) for key, text in described.items() if text is not None}
     moving = drift_from(drift, period, csv, column)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with (
@@ -83,10 +97,10 @@ def gym(
         Client(connect, timeout=timeout, server_key=server_key, client_key=client_key) as client,
     ):
         options["settings"] = assignments(settings)
-        for name in names if fresh else ():
+        for name in streams if fresh else ():
             simulator.delete_stream(client, name, options["model"])
         with simulator.conflicts_explained():
-            bridge = VectorBridge(client, vector, names, levels=levels, **options)
+            bridge = VectorBridge(client, vector, streams, levels=levels, **options)
         verb = "Resuming" if bridge.streams[0].seq else "Starting"
         print(f"{verb} {stream!r}, with {len(bridge.actions)} actions.", flush=True)
         run, episodes = tally.RunTally(), Episodes()

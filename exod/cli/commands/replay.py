@@ -37,6 +37,14 @@ def command(
     ],
     obs: Annotated[str | None, column("What was measured.", "A,B")] = None,
     action: Annotated[str | None, column("What was then applied, or 'none'.", "C,D")] = None,
+    inputs: Annotated[
+        list[str] | None,
+        typer.Option("--input", metavar="E,F", help="Measured, but moved by no action."),
+    ] = None,
+    target: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN=SETPOINT", help="A column or a number. May be repeated."),
+    ] = None,
     reward: Annotated[str | None, column("What that step earned.")] = None,
     next_obs: Annotated[str | None, column("What followed, if not the next row.", "A,B")] = None,
     episode: Annotated[str | None, column("Changes at each new episode.")] = None,
@@ -104,6 +112,8 @@ def command(
         stream=stream,
         time=time,
         truth=truth,
+        input=",".join(inputs) if inputs else None,
+        targets=tuple(target or ()),
         only=only,
         decimal=decimal,
         max_gap=max_gap,

@@ -5,6 +5,8 @@ from importlib.metadata import version
 from itertools import islice
 from time import time
 
+from msgspec import to_builtins
+
 from exod.control.decisions import StreamSummary
 from exod.daemon.hosting.host import Host
 from exod.daemon.hosting.hosted import Hosted
@@ -14,7 +16,21 @@ from exod.daemon.monitoring.tally import Tally
 from exod.storage.model_file import StoredStream
 from exod_protocol.messages import PROTOCOL, Message
 
-FEATURES = ["allowed", "batch", "configure", "curve", "models", "observe", "publish", "shards"]
+FEATURES = [
+    "allowed",
+    "batch",
+    "configure",
+    "curve",
+    "inputs",
+    "missing",
+    "models",
+    "names",
+    "observe",
+    "publish",
+    "setpoints",
+    "shards",
+    "suspect",
+]
 DEFAULT_ROWS = 1000
 HISTORY_POINTS = 60
 
@@ -25,6 +41,7 @@ class Trail:
     def __init__(self, stream: StoredStream) -> None:
         self.stream = stream
         self.last: StreamSummary | None = None
+        self.faulty: set[str] = set()
         self.points: deque[tuple[float, float | None, float | None]] = deque(maxlen=HISTORY_POINTS)
 
     def extend(self, summary: StreamSummary) -> None:
@@ -35,8 +52,21 @@ class Trail:
         if last and (count := summary.rewarded_steps - last.rewarded_steps):
             reward = (summary.reward_sum - last.reward_sum) / count
         self.points.append((self.stream.time, next(iter(summary.decision.exo), None), reward))
+        self._log_sensors(summary, last)
         if last and (now := _verdict(summary)) != _verdict(last):
             log("tracking_changed", stream=self.stream.name, step=summary.steps, **now)
+
+    def _log_sensors(self, summary: StreamSummary, last: StreamSummary | None) -> None:
+        """By the counts, since a bad reading may have come and gone between two samplings."""
+        before = last.suspect_readings if last else {}
+        faulty = {name for name, n in summary.suspect_readings.items() if n > before.get(name, 0)}
+        facts: Message = {"stream": self.stream.name, "step": summary.steps}
+        for name in sorted(faulty - self.faulty):
+            fault, count = summary.faults.get(name, "passed"), summary.suspect_readings[name]
+            log("sensor_suspect", "warning", **facts, sensor=name, fault=fault, readings=count)
+        for name in sorted(self.faulty - faulty):
+            log("sensor_recovered", **facts, sensor=name)
+        self.faulty = faulty
 
     def history(self) -> Message:
         names = ("time", "exo", "reward")
@@ -133,7 +163,7 @@ class Status:
 
 def _verdict(summary: StreamSummary) -> Message:
     decision = summary.decision
-    return {"phase": decision.phase, "drift": decision.drift, "exo_epoch": decision.exo_epoch}
+    return {key: getattr(decision, key) for key in ("phase", "drift", "verdict", "exo_epoch")}
 
 
 def _model_row(hosted: Hosted) -> Message:
@@ -142,6 +172,10 @@ def _model_row(hosted: Hosted) -> Message:
         "model": hosted.model.name,
         "streams": len(hosted.model.streams),
         "obs_dim": controller.obs_dim,
+        "names": to_builtins(controller.plant.labels()),
+        "inputs": controller.plant.inputs,
+        "targets": controller.plant.targets,
+        "responses": [response._asdict() for response in controller.responses()],
         "learner": controller.settings.learner,
         "frozen": controller.frozen,
         "samples": controller.samples,

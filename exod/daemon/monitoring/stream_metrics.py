@@ -10,6 +10,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
 from exod.control.decisions import StreamSummary
 from exod.daemon.monitoring.absent import Sighting
+from exod.dynamics.verdicts import TOO_LITTLE
 
 # A model is lost when its squared error is this many times the noise's, and the estimate leaves
 # this share of it. Either alone is common on a sound model of a plant that has little noise.
@@ -17,7 +18,7 @@ LOST_ERROR = 5.0
 LOST_SHARE = 0.8
 
 GAUGES = {
-    "tracking_state": "0 warming up, 1 no drift, 2 tracking, 3 lost.",
+    "tracking_state": "0 warming up, 1 no drift, 2 tracking, 3 lost, 4 too little information.",
     "drift": "1 while the dynamics are seen to change over time.",
     "exo_epoch": "How often the estimate's meaning has changed.",
     "prediction_error": "Squared error over about 200 steps, in units of the noise.",
@@ -36,6 +37,7 @@ VECTORS = {
     "exo_std": "Standard deviation of the estimate.",
     "action": "Last action that the plant took.",
 }
+SENSOR_GAUGES = {"suspect": "1 while the sensor is distrusted.", "setpoint": "The one in force."}
 
 
 class Tracking(IntEnum):
@@ -43,6 +45,7 @@ class Tracking(IntEnum):
     NO_DRIFT = 1
     TRACKING = 2
     LOST = 3
+    TOO_LITTLE_INFORMATION = 4
 
 
 class StreamReading(NamedTuple):
@@ -73,7 +76,24 @@ def stream_metrics(
                 family.add_metric([stream, model, str(index)], value)
     for stream, model, last_seen in absent:
         gauges["last_seen_timestamp_seconds"].add_metric([stream, model], last_seen)
-    yield from (steps, breaks, *gauges.values(), *vectors.values())
+    yield from (steps, breaks, *gauges.values(), *vectors.values(), *sensor_metrics(readings))
+
+
+def sensor_metrics(readings: Sequence[StreamReading]) -> Iterator[Metric]:
+    """A sensor that has never been suspect has no series, as a plant may have 128."""
+    labels = ["stream", "model", "sensor"]
+    gauges = families(SENSOR_GAUGES, labels)
+    counts = CounterMetricFamily(
+        "exod_stream_suspect_readings", "Readings that were not used.", labels=labels
+    )
+    for stream, model, _, summary in readings:
+        for name, count in summary.suspect_readings.items():
+            if count:
+                counts.add_metric([stream, model, name], count)
+                gauges["suspect"].add_metric([stream, model, name], name in summary.faults)
+        for name, setpoint in summary.setpoints.items():
+            gauges["setpoint"].add_metric([stream, model, name], setpoint)
+    yield from (counts, *gauges.values())
 
 
 def families(meanings: dict[str, str], labels: list[str]) -> dict[str, GaugeMetricFamily]:
@@ -114,6 +134,8 @@ def tracking_state(summary: StreamSummary) -> Tracking:
         return Tracking.WARMING_UP
     if summary.error > max(LOST_ERROR, LOST_SHARE * summary.blind_error):
         return Tracking.LOST
+    if summary.decision.verdict == TOO_LITTLE:
+        return Tracking.TOO_LITTLE_INFORMATION
     return Tracking.TRACKING if summary.decision.drift else Tracking.NO_DRIFT
 
 

@@ -7,14 +7,15 @@ import numpy as np
 
 from exod.dynamics import kalman
 from exod.dynamics.features import distinct, plain_atoms, single_terms
-from exod.dynamics.fitting.design import Design, FitData, superposed
+from exod.dynamics.fitting.design import STRONG_FEEDBACK, Design, FitData, superposed
 from exod.dynamics.fitting.growth import candidate_terms
 from exod.dynamics.fitting.newton import Quadratic
-from exod.dynamics.fitting.noise import Noise, first_noise, likeliest_ma1, reweighed
-from exod.dynamics.fitting.process import likeliest_noise
+from exod.dynamics.fitting.noise import first_noise, likeliest_ma1, reweighed
+from exod.dynamics.fitting.process import likeliest_motion
 from exod.dynamics.fitting.selection import prices, select
 from exod.dynamics.jumps import with_jumps
-from exod.dynamics.model import OUTLIER, TAILS
+from exod.dynamics.kalman import Motion
+from exod.dynamics.model import OUTLIER
 from exod.dynamics.posterior import Levels, Smoother
 from exod.numeric.arrays import Bools, Floats, Ints
 
@@ -39,9 +40,11 @@ class Alternation:
         self.ma1_coefficients = (
             np.zeros(data.change.shape[1]) if ma1_coefficients is None else ma1_coefficients
         )
-        self.noise = first_noise(data.change, data.in_range)
+        self.noise = first_noise(data)
         self.errors = np.zeros_like(data.change)
         self.turn, self.offsets_only = 0, False
+        # The update of these is biased low, which feedback would pass on to the weights.
+        self.keeps_ma1 = ma1_coefficients is not None and data.feedback > STRONG_FEEDBACK
         self.start_from(np.zeros((len(data.change), 0)))
 
     @property
@@ -50,7 +53,7 @@ class Alternation:
 
     def start_from(self, levels: Floats) -> None:
         self.levels, self.starts = Levels.exactly(levels), self.data.starts
-        self.process, self.spread = np.zeros((0, 0)), 1.0
+        self.motion, self.spread = Motion(np.zeros((0, 0)), 0.0), 1.0
         self.divergence = 0.0
         if self.k:
             self.levels = self.levels.mapped(*self.levels.standard_map(self.starts))
@@ -72,10 +75,11 @@ class Alternation:
                 self.refine(8 if price_factor == 1 else 16, prune)
                 self.smooth()
                 self.weigh()
-            self.price = prices(self.design, self.k) @ (self.weights != 0).sum(axis=2).ravel()
-            self.ma1_coefficients = likeliest_ma1(
-                self.design, self.weights, self.levels, self.noise
-            )
+            self.price = prices(self.design, self.k)[self.weights != 0].sum()
+            if not self.keeps_ma1:
+                self.ma1_coefficients = likeliest_ma1(
+                    self.design, self.weights, self.levels, self.noise
+                )
             if self.k:
                 self.regauge(*self.levels.standard_map(self.data.starts))
 
@@ -89,11 +93,18 @@ class Alternation:
     def polish(self) -> None:
         """Perturb the fit, to show the terms for which v has been a proxy. Then let it settle."""
         if self.k:
-            self.process = self.process / PERTURBED_STIFFNESS
+            self.motion = self.motion._replace(noise=self.motion.noise / PERTURBED_STIFFNESS)
             self.smooth()
             self.weigh()
         self.improve(1, price_factor=PERTURBED_PRICE)
         self.improve(2, prune=True)
+
+    def fit_offsets(self, grow: bool = False) -> None:
+        """Improve the fit with each hidden value only adding to the change."""
+        self.offsets_only = True
+        self.grow_around_levels(3 * grow)
+        self.improve(3, grow=False, prune=True)
+        self.offsets_only = False
 
     def acting(self) -> Bools:
         """Which hidden values have any effect."""
@@ -104,17 +115,6 @@ class Alternation:
         jumps = JUMP_PRICE * self.starts.sum()
         return float(self.noise.deviance() + self.divergence + self.price / 2 + jumps)
 
-    def forecast_errors(self) -> Floats:
-        drift = superposed(self.smoother().forecasts().mean, self.effects[:, 1:])
-        return self.design.change - self.effects[:, 0] - drift
-
-    def forecast_cost(self, noise: Noise) -> float:
-        """Unlike `cost`, this gives no credit for soaking up a sample's own noise."""
-        squares = ((self.forecast_errors() @ noise.whitener) ** 2).sum(axis=1)
-        return float(
-            (TAILS + len(self.ma1_coefficients)) * np.log1p(squares / TAILS).sum() + self.price / 2
-        )
-
     def candidates(self) -> Ints:
         weight = self.noise.weight
         errors = self.errors / np.sqrt(weight @ self.errors**2 / len(weight) + 1e-5)
@@ -124,10 +124,10 @@ class Alternation:
     def regress(self, terms: Ints, price_factor: float) -> None:
         follows = self.data.follows & (np.roll(self.noise.weight, 1) > OUTLIER)
         design = Design(self.data, distinct(self.linear, terms), self.ma1_coefficients, follows)
-        price = price_factor * prices(design, self.k).reshape(-1, 1 + self.k)
+        price = price_factor * prices(design, self.k)
         if self.offsets_only:
             price[1:, 1:] = PROHIBITIVE
-        self.selection = select(design, self.levels, self.noise, price.ravel())
+        self.selection = select(design, self.levels, self.noise, price)
         self.design, self.terms = design, design.terms
         self.set_weights(self.selection.weights)
 
@@ -137,7 +137,7 @@ class Alternation:
     def weigh(self) -> None:
         self.errors = self.design.change - superposed(self.levels.first(), self.effects)
         spent = np.array([len(chosen) for chosen, _ in self.selection.solved])
-        unbiased = self.errors / np.sqrt(1 - spent / len(self.errors))
+        unbiased = self.errors / np.sqrt(1 - spent / (1 + self.data.fresh.sum(axis=0)))
         self.noise = reweighed(self.noise, unbiased, self.effects[:, 1:], self.levels)
 
     def evidence(self) -> Floats:
@@ -148,13 +148,17 @@ class Alternation:
     def tune(self) -> None:
         """Find how v moves, then smooth it."""
         evidence = self.evidence()
-        self.process, self.spread = likeliest_noise(evidence, self.levels.mean, self.starts)
+        self.motion, self.spread = likeliest_motion(evidence, self.levels.mean, self.starts)
         if self.starts.sum() - self.data.starts.sum() < len(self.starts) / STEPS_PER_JUMP:
-            self.starts = with_jumps(evidence / np.sqrt(self.spread), self.starts, self.process)
+            self.starts = with_jumps(evidence / np.sqrt(self.spread), self.starts, self.motion)
         self.smooth()
 
     def smoother(self) -> Smoother:
-        return Smoother.of(self.evidence() / np.sqrt(self.spread), self.starts, self.process)
+        return Smoother.of(self.evidence() / np.sqrt(self.spread), self.starts, self.motion)
+
+    def forecasts(self) -> Floats:
+        """Each sample's levels, given only the samples before it."""
+        return self.smoother().forecasts().mean if self.k else self.levels.mean
 
     def smooth(self) -> None:
         self.smoothed = self.smoother()
@@ -174,7 +178,7 @@ class Alternation:
         """The same fit, in terms of matrix·v + offset."""
         self.levels = self.levels.mapped(matrix, offset)
         both = np.kron(matrix, np.eye(2))
-        self.process = both @ self.process @ both.T
+        self.motion = self.motion._replace(noise=both @ self.motion.noise @ both.T)
         drift = np.linalg.inv(matrix).T @ self.weights[:, 1:]
         usual = self.weights[:, 0] - offset @ drift
         self.set_weights(np.concatenate([usual[:, None], drift], axis=1))

@@ -1,38 +1,39 @@
-"""The better of a fresh fit and one that continues from the last model, as a PlantModel."""
+"""The candidates for a new model, of which the best forecaster is taken."""
+
+from copy import copy
 
 import numpy as np
 
 from exod.dynamics.fitting.alternation import Alternation
-from exod.dynamics.fitting.design import FitData, inverted
-from exod.dynamics.fitting.discovery import (
-    FURTHER_GAIN,
-    all_slight,
-    supported_only,
-    with_all_values,
-)
-from exod.dynamics.fitting.rivals import blind_weights, is_own_lag
-from exod.dynamics.fitting.units import Units
+from exod.dynamics.fitting.design import FitData
+from exod.dynamics.fitting.discovery import supported_only, with_all_values
+from exod.dynamics.fitting.lagged import lagged_fit
+from exod.dynamics.fitting.score import best_of
+from exod.dynamics.fitting.units import Readings, in_own_units
+from exod.dynamics.fitting.worth import DRIFT_HORIZON
 from exod.dynamics.model import PlantModel
-from exod.dynamics.modes import mode_noises
 from exod.numeric.arrays import Floats
 
 
 def best_fit(
-    data: FitData, before: Floats, old: PlantModel, embedding_estimates: Floats, most: int
+    readings: Readings, before: Floats, old: PlantModel, embedding_estimates: Floats, most: int
 ) -> Alternation:
-    if not old.fits:
-        return with_all_values(fresh_fit(data), embedding_estimates, most)
-    fit = continued_fit(data, before, old)
-    if not (old.young or all_slight(fit)):
-        return with_all_values(fit, embedding_estimates, most)
-    # A drift that was first found when it was barely visible may keep the wrong shape it got then.
-    fresh = with_all_values(fresh_fit(data), np.zeros_like(embedding_estimates), most)
-    margin = FURTHER_GAIN * len(embedding_estimates)
-    if fresh.k == fit.k > 0:
-        better = fresh.forecast_cost(fit.noise) < fit.forecast_cost(fit.noise) - margin
+    """`before` is v as it was known. Stage 1's estimates, which lag, are of what that left out."""
+    data, guess = in_own_units(readings, old.memory), np.roll(embedding_estimates, -DRIFT_HORIZON)
+    if old.fits:
+        fit = continued_fit(data, before, old)
     else:
-        better = fresh.cost() < fit.cost() - margin
-    return fresh if (better or all_slight(fit)) and fresh.k >= fit.k else fit
+        fit = labelled_fit(data, before) if before.size else fresh_fit(data)
+    # Only the best candidate is searched for more values than the last model had.
+    usual = min(most, max(fit.k, 1))
+    fits = [with_all_values(fit, guess, usual)]
+    # A drift that was first found when it was barely visible may keep the wrong shape it got then.
+    if old.k and not len(old.memory.channels):
+        fits.append(with_all_values(fresh_fit(data), np.zeros_like(guess), usual))
+    best = best_of(fits)
+    if most and (lagged := lagged_fit(readings, best, usual)):
+        best = best_of([best, lagged])
+    return with_all_values(best, guess, most) if best.k >= usual else best
 
 
 def fresh_fit(data: FitData) -> Alternation:
@@ -53,34 +54,9 @@ def labelled_fit(data: FitData, labels: Floats) -> Alternation:
 
 def continued_fit(data: FitData, before: Floats, old: PlantModel) -> Alternation:
     """The best fit with the old model's hidden values, less any that no longer stand."""
+    data = data._replace(free=old.weights[0, :, : len(data.free)].T != 0)
     fit = Alternation(data, old.terms, old.ma1_coefficients.copy()).with_levels(before)
     fit.improve(1, grow=False)
-    fit.polish()
-    return supported_only(fit)
-
-
-def model_of(
-    fit: Alternation, units: Units, old: PlantModel, same_meaning: bool, model_error_variance: float
-) -> PlantModel:
-    features = fit.design.raw * np.sqrt(fit.noise.weight)[:, None]
-    weights = np.concatenate([fit.weights, blind_weights(fit)[:, None]], axis=1)
-    return PlantModel(
-        input_scales=units.inputs,
-        change_scales=units.change,
-        axes=units.axes,
-        terms=fit.terms,
-        weights=weights.transpose(1, 2, 0),
-        leverage=inverted(features.T @ features + np.eye(len(fit.terms))),
-        ma1_coefficients=fit.ma1_coefficients,
-        whitener=fit.noise.whitener.T,
-        process=mode_noises(fit.process),
-        spread=float(fit.spread),
-        model_error_variance=model_error_variance,
-        published=max(fit.k, old.published),
-        own_lag=int(fit.k and is_own_lag(fit)),
-        epoch=old.epoch + (not same_meaning),
-        fits=old.fits + 1,
-        discovered_at=old.discovered_at
-        if old.fits and same_meaning and fit.k == old.k
-        else old.fits + 1,
-    )
+    polished = copy(fit)
+    polished.polish()
+    return supported_only(best_of([fit, polished]))

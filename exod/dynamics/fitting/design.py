@@ -5,26 +5,56 @@ from typing import NamedTuple
 import numpy as np
 
 from exod.dynamics.features import features_of
-from exod.dynamics.ma1 import whiten_ma1
+from exod.dynamics.ma1 import Whitening, whiten_ma1, whitening_of
+from exod.dynamics.memory import PlantMemory
 from exod.numeric.arrays import Bools, Floats, Ints
 from exod.numeric.compile import kernel
+from exod.numeric.scales import Scales
 
 RIDGE = 1e-3
+STRONG_FEEDBACK = 0.5
+
+
+class Units(NamedTuple):
+    memory: PlantMemory
+    inputs: Scales
+    change: Scales
+    axes: Floats
 
 
 class FitData(NamedTuple):
     """n samples, in runs that are contiguous in one stream's time."""
 
+    units: Units
     atoms: Floats  # (n, atoms)
     change: Floats  # (n, p): o′ − o
     starts: Bools  # the first sample of a run
     follows: Bools  # o is the previous sample's o′
-    in_range: Bools
-    inputs: int  # how many of the atoms' inputs are o and a themselves
+    ages: Ints  # the steps of unbroken history before each
+    in_range: Bools  # the others are left out
+    fresh: Bools  # (n, p): which of o′ are evidence
+    poles: Floats  # (p,)
+    feedback: float  # how far the actions answer to the outputs, from 0 to 1
+    free: Bools  # (1 + inputs, p): the linear terms that each output takes at no price
+
+    @property
+    def inputs(self) -> int:
+        """How many of the atoms' inputs are o, a and the memory, and not principal components."""
+        return len(self.free) - 1
+
+    def whitening(self, output: int, coefficient: float, follows: Bools) -> Whitening:
+        fresh = np.ascontiguousarray(self.fresh[:, output])
+        return whitening_of(coefficient, self.poles[output], follows, fresh)
+
+    def alike(self, ma1_coefficients: Floats) -> list[Ints]:
+        """The groups of outputs that are whitened in the same way."""
+        own = np.where(self.fresh.all(axis=0), 0, 1 + np.arange(len(self.poles)))
+        keys = own + ma1_coefficients
+        return [np.flatnonzero(keys == key) for key in np.unique(keys)]
 
 
 class OutputGroup(NamedTuple):
-    """The outputs that share an MA(1) coefficient, and the features whitened by it."""
+    """Outputs that are whitened alike, and the features whitened so."""
 
     outputs: Ints
     features: Floats
@@ -40,11 +70,12 @@ class Design:
         self.raw = features_of(data.atoms, terms)
         self.change = data.change.copy()
         self.groups: list[OutputGroup] = []
-        for value in np.unique(ma1_coefficients):
-            outputs = np.flatnonzero(ma1_coefficients == value)
-            features = whiten_ma1(self.raw, value, follows) if value else self.raw
-            columns = np.ascontiguousarray(data.change[:, outputs])
-            self.change[:, outputs] = whiten_ma1(columns, value, follows)
+        for outputs in data.alike(ma1_coefficients):
+            features = self.raw
+            if ma1_coefficients[outputs[0]] or not data.fresh[:, outputs[0]].all():
+                whitening = data.whitening(outputs[0], ma1_coefficients[outputs[0]], follows)
+                features = whiten_ma1(self.raw, whitening)
+                self.change[:, outputs] = whiten_ma1(data.change.take(outputs, 1), whitening)
             self.groups.append(OutputGroup(outputs, features))
 
     def keep(self, used: Bools) -> None:

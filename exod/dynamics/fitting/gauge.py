@@ -5,40 +5,47 @@ is mapped onto those labels, so its errors do not pile up as they would from one
 """
 
 import numpy as np
+from scipy.linalg import polar
 
 from exod.dynamics.fitting.alternation import Alternation
 from exod.numeric.arrays import Floats
 
-# A refit that explains less of the labels' variance than this has found something else.
-SAME_MEANING = 0.3
+# A refit that explains less of a label's variance than this has found something else.
+SAME_MEANING = 0.5
 # A new value is scaled so that nothing seen so far lies further from zero.
 REACH = 2.5
 
 
 def align(fit: Alternation, labels: Floats) -> bool:
-    """Regauge `fit` so that its first values match the columns of `labels`, if they can."""
-    labelled = ~np.isnan(labels).any(axis=1)
-    kept = continued(fit.levels.mean[labelled], labels[labelled, : fit.k])
+    """Regauge `fit` so that its first values match the columns of `labels`. Returns if they do."""
+    labelled = ~np.isnan(labels).any(axis=1) & fit.data.in_range
+    levels, wanted = fit.levels.mean[labelled], labels[labelled, : fit.k]
+    kept = nearest_map(levels, wanted) if wanted.size else np.zeros((0, fit.k + 1))
+    missed = wanted - levels @ kept[:, :-1].T - kept[:, -1] if wanted.size else wanted
     if fit.k:
         rows = np.vstack([kept, completed(fit, kept[:, :-1])])
         fit.regauge(rows[:, :-1], rows[:, -1])
-    return len(kept) == labels.shape[1]
+    if len(kept) < labels.shape[1]:
+        return False
+    return not len(kept) or bool(
+        (missed.var(axis=0) < 2 * (1 - SAME_MEANING**0.5) * wanted.var(axis=0)).all()
+    )
 
 
-def continued(levels: Floats, labels: Floats) -> Floats:
-    """The affine map from `levels` to `labels`, as rows that end with their offsets.
+def nearest_map(levels: Floats, labels: Floats) -> Floats:
+    """The affine map from `levels` towards `labels`, as rows that end with their offsets.
 
-    It has rows for as many leading labels as `levels` can explain.
+    It gives them the labels' covariance. A regression would shrink them at every refit.
     """
-    if not labels.size:
-        return np.zeros((0, levels.shape[1] + 1))
-    design = np.column_stack([levels, np.ones(len(levels))])
-    rows = np.linalg.lstsq(design, labels, rcond=1e-6)[0].T
-    missed = (labels - design @ rows.T).var(axis=0)
-    lengths = np.linalg.svd(rows[:, :-1], compute_uv=False)
-    if (missed > (1 - SAME_MEANING) * labels.var(axis=0)).any() or lengths[-1] < 1e-3:
-        return continued(levels, labels[:, :-1])
-    return rows
+    own, other = levels - levels.mean(axis=0), labels - labels.mean(axis=0)
+    whitener, spread = np.linalg.inv(root_covariance(own)), root_covariance(other)
+    rows = spread @ polar(spread @ other.T @ own @ whitener)[0] @ whitener
+    return np.column_stack([rows, labels.mean(axis=0) - rows @ levels.mean(axis=0)])
+
+
+def root_covariance(centred: Floats) -> Floats:
+    variances, axes = np.linalg.eigh(centred.T @ centred / len(centred))
+    return np.asarray(axes * np.sqrt(np.maximum(variances, 1e-4)) @ axes.T)
 
 
 def completed(fit: Alternation, taken: Floats) -> Floats:

@@ -45,12 +45,15 @@ class Quadratic:
         pulls -= products(self.weighted_second, effects)
         return transform(self.design.gather(pulls), self.precision)
 
-    def curvature(self, step: Floats) -> Floats:
-        effects = self.design.effects(step)
+    def absorbed(self, effects: Floats) -> Floats:
+        """(n, k): how much of these further effects the hidden values would take up."""
         moved = superposed(self.first, effects)
         self.evidence[:, :, -1] = np.einsum("tjp,tp->tj", self.reader, moved)
-        absorbed = kalman.smoothed_means(self.evidence, self.smoother.starts, self.smoother.gains)
-        return -self.pull(effects, superposed(ABSORBED * absorbed, self.drift))
+        return kalman.smoothed_means(self.evidence, self.smoother.starts, self.smoother.gains)
+
+    def curvature(self, step: Floats) -> Floats:
+        effects = self.design.effects(step)
+        return -self.pull(effects, superposed(ABSORBED * self.absorbed(effects), self.drift))
 
     def preconditioned(self, selection: Selection, gradient: Floats) -> Floats:
         """Each output on its own. It also holds the unchosen weights at zero."""
@@ -86,8 +89,7 @@ class Quadratic:
         # Each value's greatest weight stays as it is, and so fixes that value's scale.
         sizes = np.abs(weights[:, 1:]) * np.sqrt(np.diag(self.precision))
         free[:, 1:] &= sizes < sizes.max(axis=(0, 2), keepdims=True)
-        k, p = sizes.shape[1:]
-        price = np.repeat(prices(self.design, k), p)[free.ravel()]
+        price = prices(self.design, sizes.shape[1])[free]
         units = (np.flatnonzero(free)[:, None] == np.arange(free.size)).reshape(-1, *free.shape)
         hessian = np.array([self.curvature(1.0 * unit)[free] for unit in units])
         values, result = weights[free], weights.copy()

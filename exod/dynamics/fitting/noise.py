@@ -4,11 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exod.dynamics.fitting.design import Design, contract, products, superposed, transform
+from exod.dynamics.fitting.design import (
+    Design,
+    FitData,
+    contract,
+    products,
+    superposed,
+    transform,
+)
 from exod.dynamics.ma1 import MA1_GRID, whiten_ma1
 from exod.dynamics.model import TAILS
 from exod.dynamics.posterior import Levels
-from exod.numeric.arrays import Bools, Floats
+from exod.numeric.arrays import Floats
 
 # The least noise variance, as a share of the variance of the change.
 FLOOR = 1e-6
@@ -21,6 +28,7 @@ class Noise(NamedTuple):
     covariance: Floats  # (p, p)
     whitener: Floats  # (p, p): errors·whitener is white
     weight: Floats  # (n,)
+    fresh: Floats  # (n, p): 1 where there is an error to judge, and 0 where it is held at 0
 
     @property
     def precision(self) -> Floats:
@@ -32,14 +40,17 @@ class Noise(NamedTuple):
         return transform(rows, self.whitener) * root
 
     def deviance(self) -> float:
-        weight = self.weight[self.weight > 0]
-        volume = len(weight) * np.linalg.slogdet(self.covariance)[1]
-        return float(volume - (TAILS + len(self.covariance)) * np.log(weight).sum())
+        weight, fresh = self.weight[self.weight > 0], self.fresh[self.weight > 0]
+        volume = -2 * fresh.sum(axis=0) @ np.log(np.diag(self.whitener))
+        return float(volume - (TAILS + fresh.sum(axis=1)) @ np.log(weight))
 
 
-def first_noise(change: Floats, in_range: Bools) -> Noise:
-    weight = in_range / np.maximum(1.0, (change**2).mean(axis=1) / 4)
-    return Noise(np.eye(change.shape[1]), np.eye(change.shape[1]), weight)
+def first_noise(data: FitData) -> Noise:
+    weight, unit = (
+        data.in_range / np.maximum(1.0, (data.change**2).mean(axis=1) / 4),
+        np.eye(len(data.poles)),
+    )
+    return Noise(unit, unit, weight, data.fresh.astype(float))
 
 
 def reweighed(noise: Noise, errors: Floats, drift: Floats, levels: Levels) -> Noise:
@@ -49,29 +60,32 @@ def reweighed(noise: Noise, errors: Floats, drift: Floats, levels: Levels) -> No
     for _ in range(2):
         weighted = (level_errors * noise.weight[:, None, None]).reshape(-1, p)
         covariance = (errors.T * noise.weight) @ errors + weighted.T @ drift.reshape(-1, p)
-        covariance /= noise.weight.sum()
+        counts = np.sqrt(np.maximum(noise.weight @ noise.fresh, 1.0))
+        covariance /= np.outer(counts, counts)
         covariance += np.diag((SHRINKAGE + p / n) * np.diag(covariance) + FLOOR)
         whitener = np.linalg.inv(np.linalg.cholesky(covariance)).T
         white = errors @ whitener
         squares = np.einsum("tp,tp->t", white, white)
         squares += np.einsum("tjp,tjp->t", transform(level_errors, whitener @ whitener.T), drift)
-        noise = Noise(covariance, whitener, (noise.weight > 0) * (TAILS + p) / (TAILS + squares))
+        weight = (noise.weight > 0) * (TAILS + noise.fresh.sum(axis=1)) / (TAILS + squares)
+        noise = Noise(covariance, whitener, weight, noise.fresh)
     return noise
 
 
 def likeliest_ma1(design: Design, weights: Floats, levels: Levels, noise: Noise) -> Floats:
     rows = contract(design.raw, weights)
     rows[:, 0] = design.data.change - superposed(levels.first(), rows)
-    n, chains = len(rows), np.sum(~design.follows)
+    n, data = len(rows), design.data
     shares = np.hstack([np.ones((n, 1)), np.einsum("tjj->tj", levels.covariance)])
-    shares = (shares * noise.weight[:, None]).ravel() / n
-    costs = []
-    for coefficient in MA1_GRID:
-        white = whiten_ma1(rows.reshape(n, -1), coefficient, design.follows).reshape(
-            len(shares), -1
-        )
-        # The start of each chain of samples is noisier, the more so the greater the coefficient.
-        start_cost = -np.log(1 - coefficient ** (2 + 2 * n / chains)) + np.log(1 - coefficient**2)
-        costs.append(n * np.log(shares @ white**2 + FLOOR) - chains * start_cost)
-        costs[-1] += MA1_PRICE * (coefficient > 0)
+    shares = (shares * noise.weight[:, None]).ravel()
+    costs = np.empty((len(MA1_GRID), len(data.poles)))
+    for outputs in data.alike(np.zeros(len(data.poles))):
+        columns = rows.take(outputs, 2).reshape(n, -1)
+        counted = data.fresh[:, outputs[0]] & data.in_range
+        count = max(counted.sum(), 1)
+        for cost, coefficient in zip(costs, MA1_GRID, strict=True):
+            whitening = data.whitening(outputs[0], coefficient, design.follows)
+            white = whiten_ma1(columns, whitening).reshape(len(shares), -1)
+            cost[outputs] = count * np.log(shares @ white**2 / count + FLOOR)
+            cost[outputs] += np.log(whitening.variance) @ counted + MA1_PRICE * (coefficient > 0)
     return np.array(MA1_GRID)[np.argmin(costs, axis=0)]

@@ -4,20 +4,20 @@ import math
 
 import numpy as np
 
-from exod.dynamics.kalman import DAMPING, PRIOR_VARIANCE
+from exod.dynamics.kalman import PRIOR_VARIANCE, Motion
 from exod.dynamics.posterior import misfit
 from exod.numeric.arrays import Bools, Floats
 from exod.numeric.compile import kernel
 
 # Pairs of noise variances, for the level and for the slope of a value of unit variance.
-GRID = np.array(np.meshgrid(np.geomspace(1e-7, 0.5, 16), np.geomspace(1e-11, 3e-2, 16))).reshape(
-    2, -1
-)
+GRID = np.reshape(np.meshgrid(np.geomspace(1e-7, 0.5, 12), np.geomspace(1e-11, 3e-2, 16)), (2, -1))
+
+DAMPINGS = 0.985, 0.94
 
 
 @kernel
 def deviances(
-    information: Floats, pull: Floats, starts: Bools, grid: Floats
+    information: Floats, pull: Floats, starts: Bools, grid: Floats, damping: float
 ) -> tuple[Floats, Floats]:
     """Σ innovation²/variance and Σ log variance, of one hidden value under each pair in `grid`.
 
@@ -31,19 +31,19 @@ def deviances(
         if starts[t]:
             for g in range(size):
                 level[g] = slope[g] = p01[g] = 0.0
-                p00[g], p11[g] = PRIOR_VARIANCE, grid[1, g] / (1.0 - DAMPING**2)
+                p00[g], p11[g] = PRIOR_VARIANCE, grid[1, g] / (1.0 - damping**2)
         weight = information[t] + 1e-12
         measured = pull[t] / weight
         for g in range(size):
             a = p00[g] + 2.0 * p01[g] + p11[g] + grid[0, g]
-            b = DAMPING * (p01[g] + p11[g])
+            b = damping * (p01[g] + p11[g])
             spread = 1.0 + weight * a
             share, innovation = weight / spread, measured - level[g] - slope[g]
             total[g] += share * innovation**2
             product[g] *= spread
             level[g] += slope[g] + a * share * innovation
-            slope[g] = DAMPING * slope[g] + b * share * innovation
-            p11[g] = DAMPING**2 * p11[g] + grid[1, g] - b * b * share
+            slope[g] = damping * slope[g] + b * share * innovation
+            p11[g] = damping**2 * p11[g] + grid[1, g] - b * b * share
             p00[g], p01[g] = a / spread, b / spread
         if t % 24 == 23 or t == len(pull) - 1:
             for g in range(size):
@@ -52,22 +52,25 @@ def deviances(
     return total, volume
 
 
-def likeliest_noise(evidence: Floats, levels: Floats, starts: Bools) -> tuple[Floats, float]:
-    """The (2k, 2k) process noise, and the variance of the evidence's own noise.
+def likeliest_motion(evidence: Floats, levels: Floats, starts: Bools) -> tuple[Motion, float]:
+    """The motion, and the variance of the evidence's own noise.
 
     The second should be 1. It is more when the plant's noise enters as the hidden value does,
     and without it a restless v would be preferred for soaking that noise up.
     Each value is judged with the others held at `levels`.
     """
-    rows = evidence[:, :, :-1]
-    left = misfit(evidence, levels)
-    pairs, spreads = [], []
-    for j in range(levels.shape[1]):
-        information = np.einsum("ti,ti->t", rows[:, :, j], rows[:, :, j])
-        pull = np.einsum("ti,ti->t", rows[:, :, j], left) + information * levels[:, j]
-        squares, volume = deviances(information, pull, starts, GRID)
-        spread = np.maximum(squares / len(pull), 1.0)
-        best = np.argmin(squares / spread + len(pull) * np.log(spread) + volume)
-        pairs.append(GRID[:, best] * spread[best])
-        spreads.append(spread[best])
-    return np.diag(np.ravel(pairs)), float(np.mean(spreads))
+    rows, left = evidence[:, :, :-1], misfit(evidence, levels)
+    information = np.einsum("tij,tij->jt", rows, rows).copy()
+    pulls = np.einsum("tij,ti->jt", rows, left) + information * levels.T
+    measured = np.maximum(np.count_nonzero(information > 1e-12, axis=1), 1)[:, None]
+    options = []
+    for damping in DAMPINGS:
+        pairs = zip(information, np.ascontiguousarray(pulls), strict=True)
+        squares, volume = np.stack([deviances(*pair, starts, GRID, damping) for pair in pairs], 1)
+        spreads = np.maximum(squares / measured, 1.0)
+        costs = squares / spreads + measured * np.log(spreads) + volume
+        best = costs.argmin(axis=1)
+        spread = spreads[np.arange(len(best)), best]
+        motion = Motion(np.diag((GRID[:, best] * spread).T.ravel()), damping)
+        options.append((costs.min(axis=1).sum(), motion, float(spread.mean())))
+    return min(options, key=lambda option: option[0])[1:]

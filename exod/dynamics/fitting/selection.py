@@ -21,30 +21,31 @@ class Selection(NamedTuple):
 
 
 def prices(design: Design, k: int) -> Floats:
-    """What each weight must explain, in noise variances. W₀'s linear part is always in."""
-    degree, linear = complexity(design.terms), 1 + design.data.inputs
-    search = 2 * np.log(design.change.shape[1] * linear)
-    price = np.outer(3.0 + search + 3.0 * degree, np.ones(1 + k))
+    """(features, 1 + k, p): what each weight must explain, in noise variances."""
+    degree, (linear, p) = complexity(design.terms), design.data.free.shape
+    price = np.outer(3.0 + 2 * np.log(p * linear) + 3.0 * degree, np.ones(1 + k))
     price[:, 1:] += 4.0 * np.maximum(degree - 1, 0)[:, None] - 3.0 * (degree == 0)[:, None]
-    price[:linear, 0] = 0.0
-    return price.ravel()
+    price = np.repeat(price[:, :, None], p, axis=2)
+    price[:linear, 0] *= ~design.data.free
+    return price
 
 
 def select(design: Design, levels: Levels, noise: Noise, price: Floats) -> Selection:
-    """Fit `design`, and drop its unused features."""
-    (n, p), blocks = design.change.shape, 1 + levels.mean.shape[1]
-    count = float(np.minimum(noise.weight, 1).sum())
-    most = min((1 + design.data.inputs) * blocks + EXTRA_TERMS, n // 2)
-    targets = design.change * noise.weight[:, None]
+    """Fit `design`, and drop its unused features. The linear ones all stay."""
+    (_, blocks, p), linear = price.shape, len(design.data.free)
+    counts = np.minimum(noise.weight, 1) @ noise.fresh
+    targets, price = design.change * noise.weight[:, None], price.reshape(-1, p).T.copy()
     crosses = design.gather(levels.first()[:, :, None] * targets[:, None]).reshape(-1, p).T.copy()
-    weights, solved = np.zeros((len(price), p)), {}
+    weights, solved = np.zeros(price.shape[::-1]), {}
     for outputs, features in design.groups:
         gram = expected_gram(features, levels.second() * noise.weight[:, None, None])
         for i in outputs:
-            totals = TargetTotals(float(targets[:, i] @ design.change[:, i]), count, FLOOR)
-            chosen, values, inverse = stepwise(gram, crosses[i], price, totals, most)
+            most = min(linear * blocks + EXTRA_TERMS, int(counts[i]) // 2)
+            totals = TargetTotals(float(targets[:, i] @ design.change[:, i]), counts[i], FLOOR)
+            chosen, values, inverse = stepwise(gram, crosses[i], price[i], totals, most)
             weights[chosen, i], solved[i] = values, (chosen, inverse)
-    used = weights.reshape(-1, blocks * p).any(axis=1) | (price[::blocks] == 0)
+    used = np.count_nonzero(weights.reshape(-1, blocks * p), axis=1) > 0
+    used[:linear] = True
     design.keep(used)
     place = np.cumsum(np.repeat(used, blocks)) - 1
     renumbered = [(place[solved[i][0]], solved[i][1]) for i in range(p)]

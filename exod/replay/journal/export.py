@@ -13,6 +13,7 @@ from typing import Any
 import polars as pl
 
 from exod.errors import InputError
+from exod.plant.values import with_nils
 from exod.replay import columns
 from exod.replay.journal.source import Journal, transcribe
 from exod.replay.journal.transcript import Transcript
@@ -136,14 +137,18 @@ def row_records(row: dict[str, Any], stream: str) -> Iterator[Record]:
     def present(name: str) -> list[float]:
         return [value for value in row[name] if not math.isnan(value)]
 
-    if any(len(present(name)) < len(row[name]) for name in ("obs", "action", "next_obs")):
+    if len(present("action")) < len(row["action"]):
         raise ValueError
-    request = {"op": "step", "stream": stream, "reward": next(iter(present("reward")), None)}
-    request |= {name: row[name] for name in ("obs", "action", "next_obs")}
+    request: Message = {
+        "op": "step",
+        "stream": stream,
+        "reward": next(iter(present("reward")), None),
+    }
+    request |= {name: with_nils(row[name]) for name in ("obs", "action", "next_obs")}
     request |= {name: any(present(name)) for name in ("terminated", "truncated")}
     for event in json.loads(row["events"] or "[]"):
         if event["op"] == "step":
-            request["allowed"] = event["allowed"]
+            request |= {key: event.get(key) for key in ("allowed", "setpoints")}
         elif event["op"] != BLUEPRINT:
             yield Record(row["time"], event, {})
     reply = {

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from exod.estimation.estimates import BLIND_ERROR, ERROR
+from exod.estimation.estimates import ERROR
 from exod.numeric.saved import State
 from exod.replay.journal.source import Journal, finished
 from exod.replay.journal.transcript import Transcript, as_decisions
@@ -36,8 +36,8 @@ def redo(journal: Journal, start: State, progress: Progress) -> Played:
 def keep(played: Played, transcript: Transcript, replies: list[Message], errors: list[Any]) -> None:
     if replies:
         transcript.flush()
-        decisions = as_decisions(replies, transcript.action_dim)
-        decisions.estimates[:, ERROR : BLIND_ERROR + 1] = errors
+        decisions = as_decisions(replies, transcript.obs_dim, transcript.action_dim)
+        decisions.estimates[:, ERROR:] = errors
         played.keep(decisions)
         replies.clear()
         errors.clear()

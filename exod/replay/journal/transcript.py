@@ -13,7 +13,7 @@ from exod.traces import Trace
 from exod.traces.roles import Roles
 from exod.traces.rows import Rows
 from exod.traces.spool import Spool
-from exod_protocol.messages import Message
+from exod_protocol.messages import Message, given
 
 CHUNK_CELLS = 1 << 17
 
@@ -83,8 +83,11 @@ class Transcript:
         asked, answered = self.last.get(name, ({}, {}))
         obs, action = request.get("obs"), request.get("action")
         events = self.events.pop(name, [])
-        if request.get("allowed") is not None:
-            events.append({"op": "step", "allowed": request["allowed"]})
+        extras = given(allowed=request.get("allowed"), setpoints=request.get("setpoints"))
+        if extras.get("setpoints") == asked.get("setpoints"):
+            extras.pop("setpoints", None)
+        if extras:
+            events.append({"op": "step", **extras})
         return LoggedStep(
             time,
             self.numbers.setdefault(name, len(self.numbers)),
@@ -111,7 +114,9 @@ class Transcript:
         counts.rows = counts.transitions = counts.transitions + len(steps)
         counts.episode_ends += int((rows.terminated | rows.truncated).sum())
         counts.unrewarded += int(np.isnan(rows.reward).sum())
-        self.logged.append(as_decisions([step.reply for step in steps], self.action_dim))
+        self.logged.append(
+            as_decisions([step.reply for step in steps], self.obs_dim, self.action_dim)
+        )
         self.extras.append([(step.reply["seq"], step.events) for step in steps])
         self.hidden = max(self.hidden, *(len(step.reply["exo"]) for step in steps))
 
@@ -131,6 +136,7 @@ class Transcript:
             terminated=sent("terminated", 1)[:, 0] != 0,
             truncated=sent("truncated", 1)[:, 0] != 0,
             truth=np.empty((len(steps), 0)),
+            setpoints=np.empty((len(steps), 0)),
         )
 
 
@@ -163,19 +169,27 @@ def flat(value: Any) -> Any:
     return np.hstack([*np.array(value, object).flat])
 
 
-def as_decisions(replies: list[Message], action_dim: int) -> Decisions:
+def as_decisions(replies: list[Message], obs_dim: int, action_dim: int) -> Decisions:
     """A reply has no prediction errors, so those are left 0."""
     estimates = np.zeros((len(replies), ESTIMATE_WIDTH))
-    for estimate, reply in zip(estimates, replies, strict=True):
+    suspect = np.zeros((len(replies), obs_dim), np.bool_)
+    for estimate, flags, reply in zip(estimates, suspect, replies, strict=True):
+        if places := reply.get("suspect"):
+            flags[places] = True
         if count := len(reply["exo"]):
             estimate[MEAN : MEAN + count] = reply["exo"]
             estimate[STD : STD + count] = reply["exo_std"]
         estimate[COUNT], estimate[EPOCH] = count, reply["exo_epoch"]
         estimate[DRIFT], estimate[ONLINE] = reply["drift"], reply["phase"] == "online"
-    numbers = (
+    probability, value, value_std = (
         matrix([reply.get(key) for reply in replies], 1)[:, 0]
         for key in ("probability", "value", "value_std")
     )
     return Decisions(
-        estimates, matrix([reply["action"] for reply in replies], action_dim), *numbers
+        estimates,
+        matrix([reply["action"] for reply in replies], action_dim),
+        probability,
+        value,
+        value_std,
+        suspect,
     )

@@ -4,18 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from exod.estimation.estimates import COUNT, DRIFT, EPOCH, MEAN, ONLINE, STD
+from exod.dynamics.sensors import IMPLAUSIBLE
+from exod.estimation.estimates import COUNT, DRIFT, EPOCH, MEAN, ONLINE, STD, VERDICT
 from exod.numeric.arrays import Floats, Ints
 from exod.replay.affine_map import AffineFit
 from exod.replay.columns import hidden_values
 from exod.replay.hindsight import Stretch, successions
 from exod.replay.play import Played
+from exod.replay.report.faults import FaultTally
 from exod.replay.report.outline import POINTS, Curves, Outline
-from exod.traces.rows import Rows, take
 
 CHARTED_STREAMS = 6
 CLOSE_UP = POINTS
-OPENING = 20_000
 SAMPLE_SIZE = 4_000
 
 
@@ -62,7 +62,8 @@ class Digest:
         self.first_estimate: int | None = None  # steps; this one in the last epoch
         self.first_drift: int | None = None
         self.first_difference: int | None = None  # from what the daemon answered
-        self.opening: list[Rows] = []  # the longest stream's first transitions
+        self.faults = FaultTally(trace.roles.obs)
+        self.last_verdict = 0  # in hindsight
         self.samples: list[Floats] = []  # [obs, action, smoothed estimate], evenly spread
 
     def add(self, stretch: Stretch) -> None:
@@ -73,13 +74,17 @@ class Digest:
             outline.add(own_curves)
             if stream in self.close_ups:
                 self.close_ups[stream].add(own_curves)
-        self.add_opening(stretch.rows)
+        self.faults.add(stretch)
+        self.last_verdict = int(stretch.smoothed[-1, VERDICT])
         self.add_totals(stretch)
         self.add_firsts(stretch)
         self.add_fits(stretch, curves)
         picked = stretch.step % (self.lengths.sum() // SAMPLE_SIZE + 1) == 0
-        exo = stretch.smoothed[picked, MEAN:STD]
-        self.samples.append(np.hstack([stretch.rows.obs[picked], stretch.rows.action[picked], exo]))
+        exo, obs = stretch.smoothed[picked, MEAN:STD], stretch.rows.obs[picked]
+        obs = np.where(
+            np.isnan(obs), self.played.controller.tracker.model.input_centres[: obs.shape[1]], obs
+        )
+        self.samples.append(np.hstack([obs, stretch.rows.action[picked], exo]))
 
     def curves(self, stretch: Stretch) -> Curves:
         rows, decisions = stretch.rows, stretch.decisions
@@ -91,7 +96,9 @@ class Digest:
             "smoothed_std": hidden_values(stretch.smoothed, self.hidden, STD),
             "drift": decisions.estimates[:, DRIFT],
             "errors": stretch.errors,
-            "obs": rows.obs[:, :CHARTED_STREAMS],
+            "obs": np.where(stretch.status == IMPLAUSIBLE, np.nan, rows.next_obs)[
+                :, :CHARTED_STREAMS
+            ],
             "action": rows.action,
             "reward": rows.reward,
             "truth": rows.truth,
@@ -104,12 +111,6 @@ class Digest:
         return {
             name: values.reshape(len(values), -1) for name, values in curves.items() if values.size
         }
-
-    def add_opening(self, rows: Rows) -> None:
-        room = OPENING - sum(len(part.row) for part in self.opening)
-        own = np.flatnonzero(rows.stream == next(iter(self.outlines)))[:room]
-        if len(own):
-            self.opening.append(take(rows, own))
 
     def add_totals(self, stretch: Stretch) -> None:
         rows, decisions = stretch.rows, stretch.decisions

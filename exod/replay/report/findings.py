@@ -5,13 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from exod.estimation.estimates import COUNT, DRIFT
+from exod.dynamics.responses import Response, responses
+from exod.dynamics.verdicts import DRIFT_FOUND, VERDICTS
+from exod.estimation.estimates import COUNT
 from exod.replay.affine_map import AffineMap
 from exod.replay.report.digest import Digest
+from exod.replay.report.faults import Fault, Moment
 from exod.replay.report.outline import Outline
-from exod.replay.report.rival import lag_explains
 from exod.traces.chain import Counts
-from exod.traces.rows import joined
 
 
 class Effect(NamedTuple):
@@ -21,11 +22,6 @@ class Effect(NamedTuple):
     hidden: int
     size: float  # in the observed value's units
     to_noise: float
-
-
-class Moment(NamedTuple):
-    step: int
-    time: float | None
 
 
 class Swing(NamedTuple):
@@ -52,7 +48,10 @@ class Findings:
     notes: list[str]
     fitted: bool  # False if the tracker is off, or found nothing to model
     drift: bool  # in hindsight
-    may_be_lag: bool  # the plant's slow response to its actions would explain it as well
+    conclusion: str  # the name of a verdict
+    advice: str | None  # what to record, if there is too little information
+    responses: list[Response]
+    faults: list[Fault]
     hidden: int
     first_estimate: int | None  # a step; where the estimate's meaning has changed, the last such
     first_drift: int | None
@@ -74,8 +73,7 @@ def find(digest: Digest) -> Findings:
     trace, final = played.trace, played.controller.tracker.prior()
     hidden = int(final[COUNT])
     error, blind_error = mean("error"), mean("blind_error")
-    acting = effects(digest, hidden)
-    may_be_lag = bool(acting) and is_lag(digest, acting[0])
+    verdict = VERDICTS[DRIFT_FOUND if mean("smoothed_drift") else digest.last_verdict]
     return Findings(
         name=trace.name,
         counts=trace.counts,
@@ -83,14 +81,19 @@ def find(digest: Digest) -> Findings:
         columns=trace.roles.filled(),
         notes=trace.notes,
         fitted=played.controller.tracker.fits > 0,
-        drift=bool(hidden and not may_be_lag and (final[DRIFT] or mean("smoothed_drift"))),
-        may_be_lag=may_be_lag,
+        drift=verdict == VERDICTS[DRIFT_FOUND],
+        conclusion=verdict.name,
+        advice=verdict.advice,
+        responses=responses(
+            played.controller.tracker.model, trace.roles.obs + (trace.roles.action or ["action"])
+        ),
+        faults=digest.faults.faults(),
         hidden=hidden,
         first_estimate=digest.first_estimate,
         first_drift=digest.first_drift,
         drift_share=mean("drift"),
         error_cut=1 - error / blind_error if hidden and error and blind_error else None,
-        effects=acting,
+        effects=effects(digest, hidden),
         swing=swing(trace.streams, digest.outlines) if hidden else None,
         comparisons=[
             Comparison(name, causal.map(), smoothed.map())
@@ -120,13 +123,6 @@ def effects(digest: Digest, hidden: int) -> list[Effect]:
         found += map(Effect, names, [index] * len(names), sizes.tolist(), ratios.tolist())
     # Stage 1 alone has no model of how the hidden variable acts, and every size is 0.
     return sorted(found, key=lambda e: -e.to_noise) if any(e.size for e in found) else []
-
-
-def is_lag(digest: Digest, effect: Effect) -> bool:
-    """The tracker judges by its bounded sample; the rival sees the log's unbroken start."""
-    tracker = digest.played.controller.tracker
-    observed = digest.played.trace.roles.obs.index(effect.observed)
-    return bool(tracker.model.own_lag) or lag_explains(tracker, joined(digest.opening), observed)
 
 
 def swing(names: list[str], outlines: dict[int, Outline]) -> Swing | None:

@@ -6,11 +6,14 @@ from typing import NamedTuple
 
 from exod.estimation.tracker import MIN_SAMPLES
 from exod.replay.affine_map import AffineMap
-from exod.replay.report.findings import Comparison, Effect, Findings, Moment
+from exod.replay.report.faults import Fault, Moment
+from exod.replay.report.findings import Comparison, Effect, Findings
 from exod.traces.chain import Counts
 from exod.traces.names import listed
+from exod.wording import counted, response_text
 
 SHORT_LOG = 1_000
+MOST_LISTED = 12
 
 
 class Account(NamedTuple):
@@ -27,18 +30,16 @@ class Account(NamedTuple):
 def account(findings: Findings, dated: bool) -> Account:
     evidence = [*drift_evidence(findings, dated)] if findings.drift else [*calm_evidence(findings)]
     evidence += [comparison(compared, findings) for compared in findings.comparisons]
+    evidence += [response_text(*response) for response in findings.responses[:MOST_LISTED]]
+    evidence += [fault_text(fault, dated) for fault in findings.faults[:MOST_LISTED]]
     return Account(verdict(findings), evidence, [*control(findings)], [*reading(findings)])
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def verdict(findings: Findings) -> str:
     if not findings.fitted:
         return "No verdict: no model of the plant was fitted."
-    if findings.may_be_lag:
-        return "No drift found: what moves unmeasured looks like the plant's own lag."
+    if findings.advice:
+        return "Too little information to tell whether the plant drifts."
     if findings.drift:
         causes = counted(findings.hidden, "hidden variable")
         return f"Drift found: {causes} changed how the plant responds."
@@ -74,16 +75,19 @@ def calm_evidence(findings: Findings) -> Iterator[str]:
     if not findings.fitted:
         yield f"That takes the tracker, and {MIN_SAMPLES} transitions in which something changes."
         return
-    if findings.may_be_lag:
-        slow = listed(effect.observed for effect in findings.effects[:1]) or "The plant"
-        yield f"{slow} answers actions with a delay. The estimate follows that delayed effect."
-        yield "A fixed model that remembers recent actions predicts as well as a changing one."
-        if flag := flagged(findings):
-            yield flag
-    else:
-        yield flagged(findings) or "A response that changes predicts it no better than a fixed one."
+    if findings.advice:
+        yield findings.advice
+        return
+    yield flagged(findings) or "A response that changes predicts it no better than a fixed one."
     if (length := findings.counts.transitions) < SHORT_LOG:
         yield f"With only {counted(length, 'transition')}, weak or slow drift could go unseen."
+
+
+def fault_text(fault: Fault, dated: bool) -> str:
+    first, last = when(fault.first, dated), when(fault.last, dated)
+    span = f"at {first}" if first == last else f"between {first} and {last}"
+    count = counted(fault.readings, "reading")
+    return f"The sensor {listed([fault.sensor])} was {fault.kind}: {count} left out, {span}."
 
 
 def flagged(findings: Findings) -> str | None:

@@ -8,6 +8,8 @@ from exod.storage.migrations.columns import named
 
 CONTROLLER_KEYS = {"tracker", "learner", "memory", "streams", "_frozen"}
 HIDDEN = 4
+DRIFT, ONLINE = 10, 11  # columns of an estimate
+WARMING_UP = 2
 STREAM_KEYS = ("name", "index", "time", "closed", "seq", "request", "reply")
 STREAM_FACTS = (
     "open:bool observes:bool in_episode:bool last_sample:int steps:int rewarded_steps:int "
@@ -101,7 +103,14 @@ def streams(old: State) -> State:
     choice, chosen = np.hsplit(rows["choice"].copy(), [5])
     choice[np.isnan(choice[:, 0]), :3] = -1, np.nan, 0  # of a stream that has had no choice yet
     facts = named(rows["facts"], STREAM_FACTS) | {"breaks": np.zeros(len(choice), np.int64)}
-    changed = {"facts": facts, "choice": named(choice, CHOICE)}
+    drift, online = rows["estimate"][:, DRIFT], rows["estimate"][:, ONLINE]
+    verdict_and_suspects = np.column_stack([np.where(online, drift, WARMING_UP), 0 * drift])
+    changed = {
+        "facts": facts,
+        "choice": named(choice, CHOICE),
+        "estimate": np.hstack([rows["estimate"], verdict_and_suspects]),
+        "setpoints": np.full_like(rows["obs"], np.nan),
+    }
     return {"rows": rows | changed | {"chosen": chosen}, "used": old["used"]}
 
 

@@ -1,0 +1,40 @@
+"""The best few of many regressors that are much alike, by adding, swapping and dropping."""
+
+from functools import cache
+
+import numpy as np
+
+from exod.dynamics.fitting.noise import FLOOR
+from exod.numeric.arrays import Floats, Ints
+
+# The most regressors that one search adds.
+MOST_ADDED = 2
+
+
+def best_subset(columns: Floats, prices: Floats, held: int, count: int) -> Ints:
+    """Indexes of the columns after the first, which is the target. It starts from the first `held`.
+
+    The cost is count·log(squared error) plus the prices. Those that cost nothing always stay.
+    """
+    squares, prices = np.einsum("tj,tj->j", columns, columns), np.append(np.inf, prices)
+    gram_row = cache(lambda column: columns[:, column] @ columns)
+
+    def with_best(chosen: list[int]) -> list[int]:
+        rows = np.reshape([gram_row(column) for column in chosen], (len(chosen), len(prices)))
+        shares = np.linalg.solve(rows[:, chosen] + 1e-6 * np.eye(len(chosen)), rows)
+        pulls = gram_row(0) - shares[:, 0] @ rows
+        spare = np.maximum(squares - np.einsum("cj,cj->j", shares, rows), 0) + 1e-6 * (1 + squares)
+        left = max(pulls[0], 0.0) + count * FLOOR
+        costs = count * np.log(np.maximum(left - pulls**2 / spare, count * FLOOR) / left) + prices
+        costs[chosen] = np.inf
+        return [*chosen, int(costs.argmin())] if costs.min() < 0 else chosen
+
+    chosen = list(range(1, 1 + held))
+    for _ in range(MOST_ADDED):
+        before = set(chosen)
+        chosen = with_best(chosen)
+        for column in [column for column in chosen if prices[column]]:
+            chosen = with_best([other for other in chosen if other != column])
+        if set(chosen) == before:
+            break
+    return np.array(chosen, np.int64) - 1

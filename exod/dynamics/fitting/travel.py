@@ -1,0 +1,52 @@
+"""An actuator that saturates inside the range of its logged actions, as a wound-up loop's does."""
+
+import numpy as np
+
+from exod.dynamics.fitting.lags import LagSearch
+from exod.dynamics.memory import PlantMemory, channel_series
+from exod.numeric.arrays import Floats
+
+# Twice the log likelihood that a limit must gain for each sample.
+LEAST_GAIN = 0.1
+KNOTS, REFINEMENTS = 12, 2
+# An action with fewer values is left to the features.
+LEAST_LEVELS = 20
+
+
+def with_travel(memory: PlantMemory, search: LagSearch) -> PlantMemory:
+    """`memory`, with any limits that the searched output bears out."""
+    travel, p, scales = memory.travel.copy(), len(memory.jumps), search.data.units.inputs
+    for source in np.unique(search.chosen.channels["source"]):
+        if source >= p and len(np.unique(search.sources[:, source])) >= LEAST_LEVELS:
+            limits = likeliest_limits(search, source)
+            found = np.isfinite(limits)
+            travel[found, source - p] = limits[found] / scales.gain[source] + scales.centre[source]
+    return memory._replace(travel=travel)
+
+
+def likeliest_limits(search: LagSearch, source: int) -> Floats:
+    """In scaled units, each infinite if there is none. The two are searched by turns."""
+    chosen, values = search.chosen, search.sources[:, source]
+    own, sources = chosen.channels["source"] == source, search.sources.copy()
+    columns = np.hstack([search.change, chosen.columns])
+
+    def cost(limits: Floats) -> float:
+        sources[:, source] = np.clip(values, *limits)
+        series = channel_series(search.memory, chosen.channels[own], sources, search.data.ages)
+        columns[:, np.append(False, own)] = series
+        price = LEAST_GAIN * search.noise.count * np.isfinite(limits).sum()
+        return search.noise.solved(columns, search.noise.settings)[0] + price
+
+    best = np.array([-np.inf, np.inf])
+    shares = np.linspace(0, 1, KNOTS + 2)[1:-1]
+    for refinement in range(REFINEMENTS + 1):
+        for side in (0, 1):
+            if np.isfinite(best[side]):
+                knots = best[side] + (shares - 0.5) * 4.0**-refinement
+            else:
+                knots = np.quantile(values, shares)
+            options = [best, *(np.where(np.arange(2) == side, knot, best) for knot in knots)]
+            best = min((limits for limits in options if limits[0] < limits[1]), key=cost)
+        if not np.isfinite(best).any():
+            break
+    return best

@@ -1,0 +1,88 @@
+"""A hidden value's gain in the score, counted only as far as the value looks like drift.
+
+The model's own error gains too. But it is small beside the model's terms, or it does not last, or
+the actions forecast it.
+"""
+
+import math
+
+import numpy as np
+
+from exod.dynamics.fitting.alternation import Alternation
+from exod.dynamics.fitting.design import ridge
+from exod.dynamics.fitting.finish import lead_of
+from exod.dynamics.fitting.score import (
+    BLOCKS,
+    LEAST_ERROR,
+    advantage,
+    forecast_losses,
+    held_out_errors,
+)
+from exod.dynamics.memory import drivers_of, inputs_of
+from exod.numeric.arrays import Floats, Ints
+
+DRIFT_HORIZON = 12  # steps over which a value must last
+KNOTS = 12
+# Under feedback the actions follow a real drift too, and may forecast this much of it.
+FOLLOWED_SHARE = 0.75
+
+
+def worth_over(trial: Alternation, fit: Alternation, losses: Floats) -> float:
+    """Of the value that `trial` has and `fit` lacks, less what could be a curve in the others."""
+    known = fit.levels.first()
+    powers = np.einsum("ti,tj,tk->tijk", known, known, known).reshape(len(known), -1)
+    forecasts = trial.forecasts()
+    unknown = forecasts - powers @ ridge(powers, forecasts, np.ones(len(known)))
+    axis = np.linalg.eigh(unknown.T @ unknown)[1][:, -1]
+    return worth(trial, unknown @ axis, axis, advantage(forecast_losses(trial), losses))
+
+
+def worth(fit: Alternation, levels: Floats, axis: Floats, gain: float) -> float:
+    """`levels` are the forecasts of the value along `axis`."""
+    if gain <= 0:
+        return 0.0
+    # Plain noise that has come through an unmeasured lag would last too, so the lag is undone.
+    smoothed = fit.levels.mean @ axis
+    upstream = smoothed + lead_of(fit) * np.diff(smoothed, prepend=smoothed[0]) * ~fit.starts
+    lasting = min(lasting_share(one, fit.data.ages) for one in (levels, upstream))
+    unforced = unexplained_by_actions(fit, levels) / (1.0 - FOLLOWED_SHARE)
+    # The model's errors gain something in every output.
+    gain /= math.sqrt(len(fit.ma1_coefficients))
+    return gain * min(size_of(fit, levels, axis), 1.0) * lasting**3 * min(unforced, 1.0) ** 2
+
+
+def lasting_share(levels: Floats, ages: Ints) -> float:
+    """How much of the value its own past forecasts. An error tied to the state ends with its
+    episode, so the steps across a restart count for half."""
+    missed = (levels[DRIFT_HORIZON:] - levels[:-DRIFT_HORIZON]) ** 2 / (levels.var() + 1e-30)
+    restarted = missed[(ages[DRIFT_HORIZON:] < DRIFT_HORIZON) & (ages[DRIFT_HORIZON:] > 3)]
+    parts = [missed, restarted] if len(restarted) >= 4 * DRIFT_HORIZON else [missed]
+    return float(np.mean([max(1.0 - part.mean(), 0.0) for part in parts]))
+
+
+def size_of(fit: Alternation, levels: Floats, axis: Floats) -> float:
+    """The value's greatest effect on an output, as a share of the largest term there."""
+    raw, weight = fit.design.raw, np.minimum(fit.noise.weight, 1.0)
+    effect = raw @ np.tensordot(fit.weights[:, 1:], axis, (1, 0)) * levels[:, None]
+    # Curved terms may cancel each other, so the model is split into its linear part and the rest.
+    plain, usual = raw[:, : len(fit.linear)], raw @ fit.weights[:, 0]
+    linear = ridge(plain, usual, weight)
+    terms = (np.average(plain[:, 1:] ** 2, 0, weight)[:, None] * linear[1:] ** 2).max(axis=0)
+    largest = np.maximum(terms, np.average((usual - plain @ linear) ** 2, 0, weight))
+    return float(np.sqrt((np.average(effect**2, 0, weight) / (largest + LEAST_ERROR**2)).max()))
+
+
+def unexplained_by_actions(fit: Alternation, levels: Floats) -> float:
+    """The share of `levels` that no curve in the actions and their memory forecasts.
+
+    The state is kept from this rival, since with the actions it would reconstruct any drift.
+    """
+    memory = fit.data.units.memory
+    inputs = fit.design.raw[:, 1 : len(fit.linear)][
+        :, drivers_of(memory)[inputs_of(memory)["source"]]
+    ]
+    shares = np.linspace(0, 1, max(KNOTS // inputs.shape[1], 2), endpoint=False)
+    hinges = np.maximum(inputs[:, None] - np.quantile(inputs, shares, axis=0), 0.0)
+    columns = np.column_stack([levels, hinges.reshape(len(inputs), -1), np.ones(len(levels))])
+    errors = held_out_errors(columns, fit.noise.weight, len(levels) // BLOCKS + 1)
+    return float(np.median(errors**2) / (np.median((levels - np.median(levels)) ** 2) + 1e-30))
