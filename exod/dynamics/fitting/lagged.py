@@ -37,11 +37,11 @@ def lagged_fit(readings: Readings, rival: Alternation, most: int) -> Alternation
     """None if no output's search gives hope of beating `rival`."""
     memory = no_memory(drivers_of(rival.data.units.memory), len(readings.poles))
     searches = searched(readings, memory, rival)
-    if not any_promising(searches, rival):
-        return None
     limited = reduce(with_travel, searches, memory)
     if (limited.travel != memory.travel).any():
         memory, searches = limited, searched(readings, limited, rival)
+    elif not any_promising(searches, rival):
+        return None
     fits = [fit_from(readings, memory, searches, most)]
     # Another output may be taken only because the drift reaches it sooner, which blurs the lags.
     apart = [search.on_its_own() for search in searches]

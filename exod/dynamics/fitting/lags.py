@@ -49,6 +49,9 @@ class Candidates(NamedTuple):
     columns: Floats  # (n, inputs)
     prices: Floats
 
+    def joined(self, other: "Candidates") -> "Candidates":
+        return Candidates._make(map(np.hstack, zip(self, other, strict=True)))
+
     def only(self, kept: Bools) -> "Candidates":
         return Candidates(self.channels[kept], self.columns.compress(kept, 1), self.prices[kept])
 
@@ -160,7 +163,7 @@ class LagSearch:
         """A restless drift can stand in for a hidden speed, so the search would not come to it."""
         other, speed = copy(self), self.remembered(np.array([(self.output, 1, 0.0)], CHANNEL))
         other.noise = copy(self.noise)
-        other.chosen = Candidates._make(map(np.hstack, zip(self.chosen, speed, strict=True)))
+        other.chosen = self.chosen.joined(speed)
         other.fit_noise()
         return other
 

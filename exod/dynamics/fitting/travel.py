@@ -16,8 +16,8 @@ LEAST_LEVELS = 20
 def with_travel(memory: PlantMemory, search: LagSearch) -> PlantMemory:
     """`memory`, with any limits that the searched output bears out."""
     travel, p, scales = memory.travel.copy(), len(memory.jumps), search.data.units.inputs
-    for source in np.unique(search.chosen.channels["source"]):
-        if source >= p and len(np.unique(search.sources[:, source])) >= LEAST_LEVELS:
+    for source in range(p, len(memory.rings) - 1):
+        if len(np.unique(search.sources[:, source])) >= LEAST_LEVELS:
             limits = likeliest_limits(search, source)
             found = np.isfinite(limits)
             travel[found, source - p] = limits[found] / scales.gain[source] + scales.centre[source]
@@ -26,7 +26,12 @@ def with_travel(memory: PlantMemory, search: LagSearch) -> PlantMemory:
 
 def likeliest_limits(search: LagSearch, source: int) -> Floats:
     """In scaled units, each infinite if there is none. The two are searched by turns."""
-    chosen, values = search.chosen, search.sources[:, source]
+    # Features of the action would stand in for the limits.
+    chosen = search.chosen.only(search.chosen.channels["source"] >= 0)
+    if source not in chosen.channels["source"]:
+        plain = search.present.only(search.present.channels["source"] == source)
+        chosen = chosen.joined(plain)
+    values = search.sources[:, source]
     own, sources = chosen.channels["source"] == source, search.sources.copy()
     columns = np.hstack([search.change, chosen.columns])
 

@@ -44,6 +44,7 @@ def dithered(readings: Readings, sensors: Records, rng: np.random.Generator) -> 
 
     resolution, p = sensors["resolution"], len(sensors)
     graded = sensors["high"] - sensors["low"] > LEAST_LEVELS * resolution
+    graded &= ~one_way((readings.next_obs - readings.sources[:, :p]) * readings.fresh)
     noise = rng.normal(0.0, DITHER * resolution * graded, (len(readings.ages) + 1, p))
     sources = readings.sources.copy()
     sources[:, :p] += noise[:-1]
@@ -81,12 +82,15 @@ def in_own_units(readings: Readings, memory: PlantMemory) -> FitData:
     )
 
 
+def one_way(changes: Floats) -> Bools:
+    signs = np.sign(changes)
+    return np.asarray(np.abs(signs.sum(axis=0)) > (2 * ONE_WAY - 1) * np.abs(signs).sum(axis=0))
+
+
 def counters(values: Floats, changes: Floats) -> Bools:
     """Which values never come back to where they were. As inputs they would only tell the time."""
-    signs = np.sign(changes)
-    one_way = np.abs(signs.sum(axis=0)) > (2 * ONE_WAY - 1) * np.abs(signs).sum(axis=0)
-    travelled = np.maximum(changes * np.sign(signs.sum(axis=0)), 0.0).sum(axis=0)
-    return np.asarray(one_way & (travelled < COUNTER_SWEEPS * np.ptp(values, axis=0)))
+    travelled = np.maximum(changes * np.sign(np.sign(changes).sum(axis=0)), 0.0).sum(axis=0)
+    return np.asarray(one_way(changes) & (travelled < COUNTER_SWEEPS * np.ptp(values, axis=0)))
 
 
 def robust_scales(values: Floats) -> Scales:

@@ -22,6 +22,7 @@ from exod.dynamics.memory import drivers_of, inputs_of
 from exod.numeric.arrays import Floats, Ints
 
 DRIFT_HORIZON = 12  # steps over which a value must last
+NEGLIGIBLE = 0.007  # a size
 KNOTS = 12
 # Under feedback the actions follow a real drift too, and may forecast this much of it.
 FOLLOWED_SHARE = 0.75
@@ -48,7 +49,12 @@ def worth(fit: Alternation, levels: Floats, axis: Floats, gain: float) -> float:
     unforced = unexplained_by_actions(fit, levels) / (1.0 - FOLLOWED_SHARE)
     # The model's errors gain something in every output.
     gain /= math.sqrt(len(fit.ma1_coefficients))
-    return gain * min(size_of(fit, levels, axis), 1.0) * lasting**3 * min(unforced, 1.0) ** 2
+    return (
+        gain
+        * min(max(size_of(fit, levels, axis) - NEGLIGIBLE, 0.0), 1.0)
+        * lasting**3
+        * min(unforced, 1.0)
+    )
 
 
 def lasting_share(levels: Floats, ages: Ints) -> float:
