@@ -188,7 +188,8 @@ def test_the_best_subset_swaps_a_proxy_for_the_true_regressor(seed):
     features[:, 1] = features[:, 20] + 0.3 * features[:, 1]
     target = features[:, 20] - features[:, 9] + 0.1 * rng.standard_normal(300)
     prices = np.array([0.0] + [25.0] * 29)
-    assert sorted(best_subset(np.column_stack([target, features]), prices, 2, 300)) == [0, 9, 20]
+    chosen = best_subset(np.column_stack([target, features]), prices, np.array([False, True]), 300)
+    assert sorted(chosen) == [0, 9, 20]
 
 
 @quick

@@ -14,6 +14,8 @@ from exod.dynamics.fitting.worth import DRIFT_HORIZON
 from exod.dynamics.model import PlantModel
 from exod.numeric.arrays import Floats
 
+SMALL_SAMPLE = 3000
+
 
 def best_fit(
     readings: Readings, before: Floats, old: PlantModel, embedding_estimates: Floats, most: int
@@ -28,7 +30,7 @@ def best_fit(
     usual = min(most, max(fit.k, 1))
     fits = [with_all_values(fit, guess, usual)]
     # A drift that was first found when it was barely visible may keep the wrong shape it got then.
-    if old.k and not len(old.memory.channels):
+    if old.k and not len(old.memory.channels) and len(guess) < SMALL_SAMPLE:
         fits.append(with_all_values(fresh_fit(data), np.zeros_like(guess), usual))
     best = best_of(fits)
     if most and (lagged := lagged_fit(readings, best, usual)):

@@ -1,5 +1,6 @@
 """A fit with memory, which starts from each output's own linear model."""
 
+import math
 from copy import copy
 from functools import reduce
 
@@ -25,10 +26,9 @@ from exod.dynamics.memory import (
     reach_of,
     with_channels,
 )
-from exod.numeric.arrays import Bools, Floats
 
-# Of a wider plant, the search takes those whose errors best follow some past action.
-MOST_SEARCHED = 8
+MOST_SEARCHED = 8  # outputs
+LEAST_Z_SCORE = 5.0
 # A difference in the log variance of an output's forecast that is beyond doubt.
 CLEAR_MARGIN = 0.3
 
@@ -71,7 +71,7 @@ def searched(readings: Readings, memory: PlantMemory, rival: Alternation) -> lis
     # A rival's features are of no use here if they may hold its own memory.
     nonlinear = (rival.weights[:, 0] != 0) & (rival.data.inputs == plain.inputs)
     nonlinear[: len(rival.linear)] = False
-    outputs = searched_outputs(plain, rival.errors, drivers_of(memory))
+    outputs = searched_outputs(plain, rival)
     return [linear_output(plain, i, rival.design.raw[:, nonlinear[:, i]]) for i in outputs]
 
 
@@ -108,12 +108,22 @@ def as_searched(readings: Readings, memory: PlantMemory, searches: list[LagSearc
     return Alternation(data, None, ma1_coefficients)
 
 
-def searched_outputs(data: FitData, errors: Floats, drivers: Bools) -> list[int]:
+def searched_outputs(data: FitData, rival: Alternation) -> list[int]:
+    """Those whose errors best follow a past move of some driver come first.
+
+    With no feedback that correlation shows a dead time plainly. Then an output that has none, and
+    is not linear either, has nothing to gain.
+    """
     varying = np.flatnonzero((data.change * data.fresh).any(axis=0))
-    if len(varying) > MOST_SEARCHED:
-        moves = np.diff(data.atoms[:, plain_atoms(data.inputs)[1:][drivers]], axis=0)
-        clipped = np.tanh(errors[1:, varying] / (errors[:, varying].std(axis=0) + 1e-9))
-        delays = range(1, min(MAX_DEAD_TIME + 1, len(moves)))
-        likeness = np.max([np.abs(moves[:-delay].T @ clipped[delay:]) for delay in delays], (0, 1))
-        varying = varying[np.argsort(-likeness)[:MOST_SEARCHED]]
-    return list(varying.tolist())
+    drivers = plain_atoms(data.inputs)[1:][drivers_of(data.units.memory)]
+    moves, errors = np.diff(data.atoms[:, drivers], axis=0), rival.errors[1:, varying]
+    errors = np.tanh(errors / (errors.std(axis=0) + 1e-9))
+    moves, errors = (part / (np.linalg.norm(part, axis=0) + 1e-9) for part in (moves, errors))
+    delays = range(1, min(MAX_DEAD_TIME + 1, len(moves)))
+    likeness = np.max([np.abs(moves[:-delay].T @ errors[delay:]) for delay in delays], (0, 1))
+    curved = np.count_nonzero(rival.weights[len(rival.linear) :, 0], axis=0) > 1
+    curved |= rival.weights[1:, 1:].any()
+    settled = curved[varying] & (likeness * math.sqrt(len(moves)) < LEAST_Z_SCORE)
+    settled &= data.feedback < STRONG_FEEDBACK and not len(rival.data.units.memory.channels)
+    ranked = np.argsort(-likeness)
+    return sorted(varying[ranked[~settled[ranked]][:MOST_SEARCHED]].tolist())

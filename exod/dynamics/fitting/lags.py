@@ -135,9 +135,10 @@ class LagSearch:
         chosen = self.chosen
         columns = np.hstack([self.change, chosen.columns, offered.columns])
         prices = np.append(chosen.prices, np.where(offered.prices, offered.prices, np.inf))
-        best = best_subset(
-            self.noise.whitened(columns), prices, len(chosen.prices), self.noise.count
+        movable = np.isin(chosen.channels["source"], offered.channels["source"]) & (
+            chosen.prices > 0
         )
+        best = best_subset(self.noise.whitened(columns), prices, movable, self.noise.count)
         channels = np.append(chosen.channels, offered.channels)
         self.chosen = Candidates(channels[best], columns.take(1 + best, 1), prices[best])
 

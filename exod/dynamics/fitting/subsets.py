@@ -5,16 +5,17 @@ from functools import cache
 import numpy as np
 
 from exod.dynamics.fitting.noise import FLOOR
-from exod.numeric.arrays import Floats, Ints
+from exod.numeric.arrays import Bools, Floats, Ints
 
 # The most regressors that one search adds.
 MOST_ADDED = 2
 
 
-def best_subset(columns: Floats, prices: Floats, held: int, count: int) -> Ints:
-    """Indexes of the columns after the first, which is the target. It starts from the first `held`.
+def best_subset(columns: Floats, prices: Floats, movable: Bools, count: int) -> Ints:
+    """Indexes of the columns after the first, which is the target.
 
-    The cost is count·log(squared error) plus the prices. Those that cost nothing always stay.
+    The cost is count·log(squared error) plus the prices. The search starts from as many columns as
+    `movable` has entries, and those that are not movable stay.
     """
     squares, prices = np.einsum("tj,tj->j", columns, columns), np.append(np.inf, prices)
     gram_row = cache(lambda column: columns[:, column] @ columns)
@@ -29,11 +30,11 @@ def best_subset(columns: Floats, prices: Floats, held: int, count: int) -> Ints:
         costs[chosen] = np.inf
         return [*chosen, int(costs.argmin())] if costs.min() < 0 else chosen
 
-    chosen = list(range(1, 1 + held))
+    chosen, fixed = list(range(1, 1 + len(movable))), set((1 + np.flatnonzero(~movable)).tolist())
     for _ in range(MOST_ADDED):
         before = set(chosen)
         chosen = with_best(chosen)
-        for column in [column for column in chosen if prices[column]]:
+        for column in [column for column in chosen if column not in fixed]:
             chosen = with_best([other for other in chosen if other != column])
         if set(chosen) == before:
             break
