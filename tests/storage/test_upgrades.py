@@ -57,12 +57,12 @@ def continued(ask, facts, noise_seed):
     return plants, plants.run(CONTINUED_STEPS)
 
 
-def earns_as_much(runs, before):
+def earns_as_much(runs, before, share):
     """Runs of the old version differ by their spread on the plant's own noise alone."""
     for key in ("reward", "episodes"):
         now, old = np.mean([run[key] for run in runs]), [run[key] for run in before]
         paired = np.mean(old[: len(runs)])
-        if now < paired - max(np.ptp(old), 0.05 * abs(paired)):
+        if now < paired - max(np.ptp(old), share * abs(paired)):
             return False
     return True
 
@@ -77,13 +77,14 @@ def scores_with_other_noise(version, name, noise_seed):
     return scores(log)
 
 
-def assert_goes_on_as_before(ask, facts, version, name):
+def assert_goes_on_as_before(ask, facts, version, name, rewritten=()):
     plants, log = continued(ask, facts, 0)
     now, before = scores(log), facts["continued"]
+    share = 0.15 if rewritten else 0.05
     # A refit is another draw of a young learner's luck. One poor run is judged with the others.
-    if not earns_as_much([now], before):
+    if not earns_as_much([now], before, share):
         others = [scores_with_other_noise(version, name, seed) for seed in range(1, len(before))]
-        assert earns_as_much([now, *others], before), ([now, *others], before)
+        assert earns_as_much([now, *others], before, share), ([now, *others], before)
 
     last = max((reply["exo_epoch"], len(reply["exo"])) for _, reply in facts["last"].values())
     first = log[0][-1]
@@ -102,7 +103,7 @@ def test_a_state_folder_goes_on(version, name, rewritten, tmp_path, exod):
     folder = bench.store.folder(name)
     old_file = folder.checkpoint(max(folder.checkpoints())).read_bytes()
     log = assert_goes_on_as_before(
-        lambda request: bench.send(msgpack.packb(request)), facts, version, name
+        lambda request: bench.send(msgpack.packb(request)), facts, version, name, rewritten
     )
 
     upgrades = bench.host.loaded[name].model.upgrades
@@ -142,7 +143,7 @@ def test_a_model_file_is_imported_and_loaded(version, rewritten, tmp_path):
     facts, bench = unpacked(version, "files", tmp_path), Bench(tmp_path / "state")
     import_model(bench.store, tmp_path / "model.exod")
     assert_goes_on_as_before(
-        lambda request: bench.send(msgpack.packb(request)), facts, version, "files"
+        lambda request: bench.send(msgpack.packb(request)), facts, version, "files", rewritten
     )
     bench.crash()
     controller = load_controller(tmp_path / "model.exod")

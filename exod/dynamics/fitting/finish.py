@@ -5,7 +5,8 @@ from itertools import product
 import numpy as np
 
 from exod.dynamics.fitting.alternation import Alternation
-from exod.dynamics.fitting.design import inverted, ridge, superposed
+from exod.dynamics.fitting.design import STRONG_FEEDBACK, inverted, ridge, superposed
+from exod.dynamics.fitting.newton import MOST_PRUNED
 from exod.dynamics.memory import inputs_of, mean_lags
 from exod.dynamics.model import PlantModel
 from exod.dynamics.modes import mode_noises
@@ -15,7 +16,7 @@ from exod.numeric.arrays import Floats
 OVERSHOOT = 1.0
 # Steps. A plant that delays its actions is taken to delay v a little, too.
 MOST_LEAD, LEAST_LEAD = 20.0, 2.0
-WEIGHT_ERROR = 0.06
+FEEDBACK_BIAS = 0.06  # of each linear weight
 
 
 def model_of(
@@ -89,17 +90,25 @@ def lead_of(fit: Alternation) -> float:
 
 
 def confounding_variance(fit: Alternation) -> Floats:
-    """(k,): of the error in v, if each linear weight were off by WEIGHT_ERROR of itself.
+    """(k,): what errors in the weights add to v's. The filter takes their slow part for drift.
 
-    The filter takes the slow part of such an error for drift.
+    A small model's come from its curvature. Feedback adds a bias, which that does not show.
     """
     if not fit.k:
         return np.zeros(0)
     fit.smooth()
     quadratic, total = fit.quadratic(), np.zeros(fit.k)
-    for term in range(1, len(fit.linear)):
+
+    def absorbed(step: Floats) -> Floats:
+        levels = quadratic.absorbed(fit.design.effects(step))
+        return levels - levels.mean(axis=0)
+
+    if np.count_nonzero(fit.weights) <= MOST_PRUNED:
+        _, units, covariance = quadratic.covariance(fit.weights)
+        moves = np.array([absorbed(unit * (np.arange(1 + fit.k) == 0)[:, None]) for unit in units])
+        total += np.abs(np.mean(moves * np.tensordot(covariance, moves, 1), axis=1).sum(axis=0))
+    for term in range(1, len(fit.linear)) if fit.data.feedback > STRONG_FEEDBACK else ():
         step = np.zeros_like(fit.weights)
-        step[term, 0] = WEIGHT_ERROR * fit.weights[term, 0]
-        if step.any():
-            total += quadratic.absorbed(fit.design.effects(step)).var(axis=0)
+        step[term, 0] = FEEDBACK_BIAS * fit.weights[term, 0]
+        total += absorbed(step).var(axis=0)
     return total

@@ -24,7 +24,7 @@ from exod.dynamics.memory import (
 from exod.numeric.arrays import Bools, Floats, Records
 
 TIME_CONSTANTS = 1.0, 1.5, 2.2, 3.3, 5.0, 7.5, 11.0, 17.0, 25.0, 38.0, 56.0
-STRETCHES = 1.06 ** np.array([-5, -3, -2, -1, 0, 1, 2, 3, 5])
+FINE_POLES = 1.0 - 1.0 / np.geomspace(1.0, 60.0, 48)
 # Twice the log likelihood that an input must gain. A slow lag is hard to tell from the drift.
 ACTION_PRICE, INPUT_PRICE, PRICE_PER_LAG_STEP = 6.0, 20.0, 0.3
 
@@ -73,16 +73,12 @@ def channels_from(source: int, driver: bool, reach: float) -> Records:
 
 
 def channels_near(channels: Records, reach: float) -> Records:
-    near = np.array(
-        [
-            (source, delay + shift, 1.0 - 1.0 / max(stretch / (1.0 - pole), 1.0))
-            for source, delay, pole in channels.tolist()
-            for shift in (-1, 0, 1)
-            for stretch in STRETCHES
-            if 0 <= delay + shift <= MAX_DEAD_TIME
-        ],
-        CHANNEL,
-    )
+    """At about the same delays, with every lag on a fine scale."""
+    paths = {
+        (source, delay + shift) for source, delay, _ in channels.tolist() for shift in (-1, 0, 1)
+    }
+    near = np.array([(*path, pole) for path in sorted(paths) for pole in FINE_POLES], CHANNEL)
+    near = near[(near["delay"] >= 0) & (near["delay"] <= MAX_DEAD_TIME)]
     return near[(reach_of(near) > 0) & (reach_of(near) <= min(reach, DRIVER_DEPTH))]
 
 
@@ -106,6 +102,7 @@ class LagSearch:
         self.present = present = self.present_inputs(features)
         first = (present.channels["source"] >= 0) & present.columns.any(axis=0)
         self.chosen = present.only(first)
+        self.fit_noise()
 
     def present_inputs(self, features: Floats) -> Candidates:
         p, sources = len(self.data.poles), len(self.drivers)
@@ -208,12 +205,15 @@ class LagSearch:
 
 
 def linear_output(data: FitData, output: int, features: Floats) -> LagSearch:
-    """Under feedback the search has local optima, which a small sample makes deep."""
-    several = data.feedback > STRONG_FEEDBACK and len(data.change) < SMALL_SAMPLE
-    searches = [LagSearch(data, output, features, one) for one in FIRST_NOISES[: 1 + 2 * several]]
-    speedy = searches[0].with_speed()
+    """The search has local optima. Feedback deepens them, and many channels are a sign of one."""
+    first = LagSearch(data, output, features, FIRST_NOISES[0])
+    speedy = first.with_speed()
+    searches = [first, speedy] if speedy.cost < first.cost else [first]
     for search in searches:
-        search.fit_noise()
-    if speedy.cost < searches[0].cost:
-        searches.append(speedy)
-    return min((search.run() for search in searches), key=lambda search: search.cost)
+        search.run()
+    doubtful = (
+        data.feedback > STRONG_FEEDBACK or np.count_nonzero(reach_of(first.chosen.channels)) > 1
+    )
+    if doubtful and len(data.change) < SMALL_SAMPLE:
+        searches += [LagSearch(data, output, features, noise).run() for noise in FIRST_NOISES[1:]]
+    return min(searches, key=lambda search: search.cost)

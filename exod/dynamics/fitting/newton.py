@@ -6,12 +6,12 @@ Plain alternation crawls wherever a slow feature and v can stand in for each oth
 import numpy as np
 
 from exod.dynamics import kalman
-from exod.dynamics.fitting.design import RIDGE, Design, products, superposed, transform
+from exod.dynamics.fitting.design import RIDGE, Design, inverted, products, superposed, transform
 from exod.dynamics.fitting.noise import Noise
 from exod.dynamics.fitting.selection import Selection, prices
 from exod.dynamics.fitting.stepwise import backward_elimination
 from exod.dynamics.posterior import Levels, Smoother
-from exod.numeric.arrays import Floats
+from exod.numeric.arrays import Bools, Floats
 
 # Just short of all, which keeps the curvature positive.
 ABSORBED = 1.0 - 1e-6
@@ -83,18 +83,23 @@ class Quadratic:
 
         In a slow plant, a curve in the dynamics and a change in v look much alike.
         """
-        free = weights != 0
-        if free.sum() > MOST_PRUNED:
+        if np.count_nonzero(weights) > MOST_PRUNED:
             return weights
+        free, _, covariance = self.covariance(weights)
+        values, result = weights[free], weights.copy()
+        price = prices(self.design, weights.shape[1] - 1)[free]
+        kept = backward_elimination(covariance, values, price)
+        result[free] = values * kept
+        return result
+
+    def covariance(self, weights: Floats) -> tuple[Bools, Floats, Floats]:
+        """Which weights are free to move, a unit step in each, and their covariance."""
+        free = weights != 0
         # Each value's greatest weight stays as it is, and so fixes that value's scale.
         sizes = np.abs(weights[:, 1:]) * np.sqrt(np.diag(self.precision))
         free[:, 1:] &= sizes < sizes.max(axis=(0, 2), keepdims=True)
-        price = prices(self.design, sizes.shape[1])[free]
-        units = (np.flatnonzero(free)[:, None] == np.arange(free.size)).reshape(-1, *free.shape)
-        hessian = np.array([self.curvature(1.0 * unit)[free] for unit in units])
-        values, result = weights[free], weights.copy()
-        kept = backward_elimination(
-            np.linalg.inv(hessian + RIDGE * np.eye(len(values))), values, price
+        units = 1.0 * (np.flatnonzero(free)[:, None] == np.arange(free.size)).reshape(
+            -1, *free.shape
         )
-        result[free] = values * kept
-        return result
+        hessian = np.array([self.curvature(unit)[free] for unit in units])
+        return free, units, inverted(hessian + RIDGE * np.eye(len(units)))
