@@ -46,7 +46,7 @@ EMBEDDING_HANDICAP = 0.04
 ALARM_LEVEL = 1.8
 ALARM_MEMORY = 150.0
 # The fit waits for this many more samples, to have something to learn from.
-ALARM_DELAY = 150
+ALARM_DELAY = 300
 SLOTS_IN_A_ROW = 4
 
 
