@@ -5,7 +5,7 @@ import argparse
 import numpy as np
 
 from benchmarks.tracking import estimates_of, header, new_tracker, random_run, row, score_of
-from exod.plant import transitions as column
+from exod.estimation import estimates as column
 from exod.plant.transitions import Transitions
 from exod_sims import make
 
