@@ -29,7 +29,7 @@ def opening(counts: Any, first_fit: int) -> Schedule:
 
 
 def delay(model: PlantModel, sample: FitSample) -> int:
-    """Steps that a fit may take: about twice its milliseconds on a present-day core."""
+    """Steps that a fit may take: enough for a plant that takes 2 ms a step."""
     if not model.fits:
         return FIRST_DELAY
     n, p = sample.transitions.obs.shape

@@ -13,13 +13,22 @@ from exod.policies.qnet.scales import value_inputs
 UPDATES, BATCH, RATE = 10_000, 64, 1e-3
 # An action's lead over the others decides the choice, and is small beside the state's value.
 ADVANTAGE_WEIGHT = 4.0
+# Taught on few states, a network is poor between them. Copies with noise fill the gaps.
+LEAST_STATES, JITTER = 20_000, 0.15
 
 
 def distil(q: QFunction, teachers: list[QFunction], states: Floats) -> None:
     """A mean would let one wild teacher spoil the rest."""
+    states = with_jittered_copies(states)
     scores = np.array([scores_of(one.network, one.head, one.scales, states) for one in teachers])
     values = scores.mean(axis=2, keepdims=True)
     regress(q, states, np.median(values, axis=0) + np.median(scores - values, axis=0))
+
+
+def with_jittered_copies(states: Floats) -> Floats:
+    rng = np.random.default_rng(0)
+    copies = rng.choice(states, max(LEAST_STATES - len(states), 0))
+    return np.vstack([states, rng.normal(copies, JITTER * states.std(axis=0)).astype(states.dtype)])
 
 
 @kernel
