@@ -48,10 +48,10 @@ CASES = [
     ),
     (
         "ExodSensorSuspect",
-        STREAM,
+        STREAM | {"sensor": "air"},
         30,
-        one("exod_stream_suspect", "0x9 1x9 0 1x14"),
-        one("exod_stream_suspect", "0x19 1 0x14"),
+        [("exod_stream_suspect", {"sensor": "air"}, "0x9 1x9 0 1x14")],
+        [("exod_stream_suspect", {"sensor": "air"}, "0x19 1 0x14")],
     ),
     (
         "ExodTrackingLost",

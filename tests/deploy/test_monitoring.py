@@ -88,7 +88,9 @@ def test_the_verdicts_on_a_plant_that_is_doing_well(watched, title, word):
 def test_every_metric_that_a_panel_or_an_alert_names_exists(watched):
     """A query with a fallback, or an alert, would hide a misspelt name."""
     text = json.dumps(PANELS) + (DEPLOY / "prometheus" / "alerts.yml").read_text()
-    assert set(METRIC.findall(text)) <= {sample.name for sample in watched[0].samples()}
+    # A sensor has a series only once it has been suspect, so its declaration stands for it.
+    declared = re.findall(r"^# TYPE (exod_stream_suspect) ", watched[0].get(), re.MULTILINE)
+    assert set(METRIC.findall(text)) <= {*declared, *(one.name for one in watched[0].samples())}
 
 
 def test_the_metrics_follow_the_conventions_and_are_documented(watched):
