@@ -15,6 +15,8 @@ from exod.numeric.arrays import Floats, Records
 from exod.numeric.compile import kernel, lean_kernel
 from exod.numeric.scales import LIMIT, scaled
 
+# A step that neither forecast explains, such as a jump, would swamp the mean of both errors.
+MOST_SHARED_ERROR = 50.0
 # Model error persists from step to step, so it misleads more than its variance suggests.
 LEVERAGE_COST = 4.0
 # The filter takes its process noise for known, which makes it somewhat too sure.
@@ -122,6 +124,8 @@ def forecast(
     at_usual = squared_error(white, usual, measurement.error)
     squares = squared_error(white, out[MEAN:], measurement.error)
     out[ERROR] = min(squares / p, LIMIT)
+    shrink = MOST_SHARED_ERROR / max(min(out[ERROR], out[BLIND_ERROR]), MOST_SHARED_ERROR)
+    out[ERROR], out[BLIND_ERROR] = shrink * out[ERROR], shrink * out[BLIND_ERROR]
     return (at_usual - squares) * (TAILS + p) / (TAILS + min(squares, at_usual)) / model.spread
 
 

@@ -176,3 +176,9 @@ def test_prediction_and_hindsight():
     np.testing.assert_allclose((next_obs - run.next_obs).std(axis=0), tracker.noise_std, rtol=0.25)
     far = tracker.predict(100 * run.obs, run.action, smoothed[:, MEAN:STD])[1]
     assert np.median(doubt) < 0.05 < 1 < np.median(far)
+
+
+def test_rare_jumps_do_not_swamp_the_errors():
+    out = tracked(recorded("gale", 3000)[0])[1000:]
+    assert np.minimum(out[:, ERROR], out[:, BLIND_ERROR]).max() < 51
+    assert out[:, ERROR].mean() < 0.5 * out[:, BLIND_ERROR].mean()
