@@ -42,7 +42,7 @@ MESSAGES = {
 def same_as_float32(first: Floats, second: Floats) -> bool:
     same = True
     for part in range(len(first)):
-        both_missing = first[part] != first[part] and second[part] != second[part]
+        both_missing = np.isnan(first[part]) and np.isnan(second[part])
         same &= bool(np.float32(first[part]) == np.float32(second[part])) or both_missing
     return same
 

@@ -75,10 +75,10 @@ def stand_in(run: Run, index: int, last_state: Floats) -> None:
     for i in range(len(obs)):
         if is_step and run.mended.status[index, i] >= MISSING:
             next_obs[i] = run.mended.next_obs[index, i]
-        obs[i] = obs[i] if obs[i] == obs[i] else last_state[i]
-        next_obs[i] = (
-            next_obs[i] if next_obs[i] == next_obs[i] else obs[i] if is_step else last_state[i]
-        )
+        if np.isnan(obs[i]):
+            obs[i] = last_state[i]
+        if np.isnan(next_obs[i]):
+            next_obs[i] = obs[i] if is_step else last_state[i]
 
 
 @lean_kernel

@@ -104,7 +104,7 @@ def decision(
 
 
 def suspects(tracker: Tracker, stream: int) -> list[int]:
-    return list(np.flatnonzero(tracker.readings(stream)["status"] >= STUCK).tolist())
+    return np.flatnonzero(tracker.readings(stream)["status"] >= STUCK).tolist()
 
 
 def each_decision(run: Run, actions: ActionSet, tracker: Tracker) -> list[Decision]:

@@ -22,6 +22,7 @@ class Motion(NamedTuple):
 
     noise: Floats  # (2k, 2k)
     damping: float  # what is kept of a slope
+    persistence: float  # and of a level: below 1 it reverts to its mean
 
 
 class Gains(NamedTuple):
@@ -29,12 +30,12 @@ class Gains(NamedTuple):
 
     ahead: Floats  # (n, k, 2k): the levels' rows of the predicted covariance
     gain: Floats  # (n, k, 2k + 1): each scalar measurement's gain, then its variance
-    damping: float
+    motion: Motion
 
 
 @lean_kernel
 def forget(belief: Floats, k: int, motion: Motion) -> None:
-    noise, damping = motion
+    noise, damping, _ = motion
     for i in range(2 * k):
         belief[0, i] = 0.0
         for j in range(2 * k):
@@ -45,13 +46,14 @@ def forget(belief: Floats, k: int, motion: Motion) -> None:
 
 @lean_kernel
 def advance(belief: Floats, k: int, motion: Motion) -> None:
-    noise, damping = motion
+    noise, damping, persistence = motion
     for j in range(k):
         for row in range(1 + 2 * k):
-            belief[row, 2 * j] += belief[row, 2 * j + 1]
+            belief[row, 2 * j] = persistence * belief[row, 2 * j] + belief[row, 2 * j + 1]
             belief[row, 2 * j + 1] *= damping
     for j in range(k):
         for column in range(2 * k):
+            belief[1 + 2 * j, column] *= persistence
             belief[1 + 2 * j, column] += belief[2 + 2 * j, column]
             belief[2 + 2 * j, column] *= damping
     for i in range(2 * k):
@@ -136,7 +138,7 @@ def gains_of(evidence: Floats, starts: Bools, motion: Motion) -> Gains:
                 ahead[t, j, i] = belief[1 + 2 * j, i]
         for j in range(k):
             observe(belief, k, evidence[t, j], 1.0, gain[t, j])
-    return Gains(ahead, gain, motion.damping)
+    return Gains(ahead, gain, motion)
 
 
 @kernel
@@ -144,10 +146,11 @@ def forecasts(evidence: Floats, starts: Bools, gains: Gains) -> tuple[Floats, Fl
     """The levels expected before each sample, and the innovations over their variances."""
     n, k = evidence.shape[:2]
     levels, surprises, mean = np.empty((n, k)), np.empty((n, k)), np.zeros(2 * k)
-    _, gain, damping = gains
+    _, gain, (_, damping, persistence) = gains
     for t in range(n):
         for j in range(k):
-            levels[t, j] = mean[2 * j] = 0.0 if starts[t] else mean[2 * j] + mean[2 * j + 1]
+            level = persistence * mean[2 * j] + mean[2 * j + 1]
+            levels[t, j] = mean[2 * j] = 0.0 if starts[t] else level
             mean[2 * j + 1] *= 0.0 if starts[t] else damping
         for row in range(k):
             innovation = evidence[t, row, k]
@@ -164,7 +167,7 @@ def smoothed_means(evidence: Floats, starts: Bools, gains: Gains) -> Floats:
     """Durbin and Koopman's backward pass, one scalar measurement at a time."""
     n, k = evidence.shape[:2]
     levels, surprises = forecasts(evidence, starts, gains)
-    ahead, gain, damping = gains
+    ahead, gain, (_, damping, persistence) = gains
     adjoint = np.zeros(2 * k)
     for t in range(n - 1, -1, -1):
         for row in range(k - 1, -1, -1):
@@ -178,14 +181,14 @@ def smoothed_means(evidence: Floats, starts: Bools, gains: Gains) -> Floats:
                 levels[t, j] += ahead[t, j, i] * adjoint[i]
         for j in range(k):
             adjoint[2 * j + 1] = 0.0 if starts[t] else adjoint[2 * j] + damping * adjoint[2 * j + 1]
-            adjoint[2 * j] *= 0.0 if starts[t] else 1.0
+            adjoint[2 * j] *= 0.0 if starts[t] else persistence
     return levels
 
 
 @kernel
 def smoothed_covariances(evidence: Floats, starts: Bools, gains: Gains) -> Floats:
     n, k = evidence.shape[:2]
-    ahead, gain, damping = gains
+    ahead, gain, motion = gains
     covariances = np.empty((n, k, k))
     adjoint, pulled = np.zeros((2 * k, 2 * k)), np.empty(2 * k)
     for t in range(n - 1, -1, -1):
@@ -211,18 +214,21 @@ def smoothed_covariances(evidence: Floats, starts: Bools, gains: Gains) -> Float
                         total -= ahead[t, a, i] * adjoint[i, j] * ahead[t, b, j]
                 covariances[t, a, b] = covariances[t, b, a] = total
             covariances[t, a, a] = max(covariances[t, a, a], 1e-12)
-        step_back(adjoint, k, damping, starts[t])
+        step_back(adjoint, k, motion, starts[t])
     return covariances
 
 
 @kernel
-def step_back(adjoint: Floats, k: int, damping: float, start: bool) -> None:
+def step_back(adjoint: Floats, k: int, motion: Motion, start: bool) -> None:
     """N ← FᵀNF, or nothing across the start of a run."""
+    _, damping, persistence = motion
     for j in range(k):
         for i in range(2 * k):
             adjoint[2 * j + 1, i] = adjoint[2 * j, i] + damping * adjoint[2 * j + 1, i]
+            adjoint[2 * j, i] *= persistence
     for i in range(2 * k):
         for j in range(k):
             adjoint[i, 2 * j + 1] = adjoint[i, 2 * j] + damping * adjoint[i, 2 * j + 1]
+            adjoint[i, 2 * j] *= persistence
         for j in range(2 * k):
             adjoint[i, j] = 0.0 if start else adjoint[i, j]

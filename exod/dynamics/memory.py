@@ -126,13 +126,19 @@ def channel_series(memory: PlantMemory, channels: Records, sources: Floats, ages
     `ages` counts the steps since each break.
     """
     series = np.empty((len(sources), len(channels)))
+    source, delay, pole = (
+        channels["source"].copy(),
+        channels["delay"].copy(),
+        channels["pole"].copy(),
+    )
+    changes = [c for c in range(len(channels)) if not is_driver(memory.rings, source[c])]
     for t in range(len(sources)):
-        for c in range(len(channels)):
-            channel = channels[c]
-            past = sources[t - min(channel.delay, ages[t]), channel.source]
-            if is_driver(memory.rings, channel.source):
-                series[t, c] = past + channel.pole * (series[t - 1, c] - past) if ages[t] else past
-            else:
-                change = sources[t, channel.source] - past
-                series[t, c] = change * (abs(change) < memory.jumps[channel.source])
+        row, last, age = series[t], series[t - 1], ages[t]
+        for c in range(len(row)):
+            row[c] = sources[np.uint64(t - min(delay[c], age)), np.uint64(source[c])]
+        for c in range(len(row) if age else 0):
+            row[c] += pole[c] * (last[c] - row[c])
+        for c in changes:
+            change = sources[t, source[c]] - row[c]
+            row[c] = change * (abs(change) < memory.jumps[source[c]])
     return series

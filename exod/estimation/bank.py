@@ -30,7 +30,7 @@ def new_bank() -> Bank:
 @lean_kernel
 def clear(bank: Bank, k: int, noises: Floats, damping: float) -> None:
     for mode in range(MODES):
-        forget(bank.beliefs[mode], k, Motion(noises[mode], damping))
+        forget(bank.beliefs[mode], k, Motion(noises[mode], damping, 1.0))
         bank.mode_probabilities[mode] = SWITCH[FITTED, mode]
     bank.surprises[0] = 0
 
@@ -65,7 +65,7 @@ def look_ahead(bank: Bank, k: int, noises: Floats, damping: float, ahead: Bank) 
         for source in range(MODES):
             shares[source] /= chance
         merge(bank, k, shares, ahead.beliefs[mode])
-        advance(ahead.beliefs[mode], k, Motion(noises[mode], damping))
+        advance(ahead.beliefs[mode], k, Motion(noises[mode], damping, 1.0))
         ahead.mode_probabilities[mode] = chance
 
 

@@ -39,7 +39,7 @@ def filtered(model: PlantModel, run: Transitions, smooth: bool) -> tuple[Floats,
     if smooth and model.k:
         order, stream = by_stream(run.stream)
         evidence, starts = evidence[order], np.diff(stream, prepend=-1) != 0
-        motion = Motion(model.process[FITTED], model.damping)
+        motion = Motion(model.process[FITTED], model.damping, 1.0)
         for _ in range(2):
             starts = with_jumps(evidence, starts, motion)
         mean, covariance = Smoother.of(evidence, starts, motion).levels()

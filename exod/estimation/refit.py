@@ -26,7 +26,7 @@ from exod.numeric.scales import copied
 from exod.plant.transitions import FOLLOWS
 
 FIRST_MODEL_ERROR = 0.1**2
-LEAST_MODEL_ERROR = 0.005**2
+LEAST_MODEL_ERROR = 0.03**2
 
 
 class Fitted(NamedTuple):

@@ -36,10 +36,10 @@ seeds = st.integers(0, 10**6)
 DAMPING = 0.95
 
 
-def level_prior(starts, noise):
+def level_prior(starts, noise, persistence=1.0):
     """The joint covariance of every level, from the states as sums of shocks."""
     k = len(noise) // 2
-    motion = np.kron(np.eye(k), [[1, 1], [0, DAMPING]])
+    motion = np.kron(np.eye(k), [[persistence, 1], [0, DAMPING]])
     first = np.kron(np.eye(k), np.diag([kalman.PRIOR_VARIANCE, 0]))
     first[1::2, 1::2] = noise[1::2, 1::2] / (1 - DAMPING**2)
     shocks = [noise + start * (motion @ first @ motion.T) for start in starts]
@@ -55,14 +55,14 @@ def random_problem(seed, k, n=25):
 
 
 @quick
-@given(seeds, st.integers(1, 4))
-def test_smoother_is_gaussian_conditioning(seed, k):
+@given(seeds, st.integers(1, 4), st.floats(0.8, 1))
+def test_smoother_is_gaussian_conditioning(seed, k, persistence):
     evidence, starts, noise = random_problem(seed, k)
     rows, n = scipy.linalg.block_diag(*evidence[:, :, :-1]), len(starts)
-    prior = level_prior(starts, noise)
+    prior = level_prior(starts, noise, persistence)
     covariance = np.linalg.inv(np.linalg.inv(prior) + rows.T @ rows)
     mean = covariance @ rows.T @ evidence[:, :, -1].ravel()
-    smoother = Smoother.of(evidence, starts, Motion(noise, DAMPING))
+    smoother = Smoother.of(evidence, starts, Motion(noise, DAMPING, persistence))
     levels = smoother.levels()
     np.testing.assert_allclose(levels.mean.ravel(), mean, atol=1e-7)
     blocks = np.einsum("titj->tij", covariance.reshape(n, k, n, k))
@@ -74,14 +74,14 @@ def test_smoother_is_gaussian_conditioning(seed, k):
 
 
 @quick
-@given(seeds)
-def test_grid_likelihood_is_the_gaussian_density(seed):
+@given(seeds, st.floats(0.8, 1))
+def test_grid_likelihood_is_the_gaussian_density(seed, persistence):
     evidence, starts, noise = random_problem(seed, 1, 60)
     row, z = evidence[:, 0].T
     squares, volume = deviances(
-        row**2, row * z, starts, np.diag(noise).reshape(2, 1).copy(), DAMPING
+        row**2, row * z, starts, np.diag(noise).reshape(2, 1).copy(), (DAMPING, persistence)
     )
-    covariance = np.outer(row, row) * level_prior(starts, noise) + np.eye(60)
+    covariance = np.outer(row, row) * level_prior(starts, noise, persistence) + np.eye(60)
     assert squares[0] == pytest.approx(z @ np.linalg.solve(covariance, z), rel=1e-4)
     assert volume[0] == pytest.approx(np.linalg.slogdet(covariance)[1], rel=1e-4)
 
@@ -102,7 +102,9 @@ def test_a_bank_of_equal_modes_with_light_tails_is_the_kalman_filter():
     for sample in evidence:
         bank.look_ahead(belief, 2, noises, DAMPING, ahead)
         bank.correct(ahead, sample, 1.0, 1e9, belief)
-    mean, covariance = Smoother.of(evidence, np.arange(25) == 0, Motion(noise, DAMPING)).levels()
+    mean, covariance = Smoother.of(
+        evidence, np.arange(25) == 0, Motion(noise, DAMPING, 1.0)
+    ).levels()
     assert bank.level(belief, 1, 0.0) == pytest.approx(
         (mean[-1, 1], covariance[-1, 1, 1]), rel=1e-5
     )
@@ -152,7 +154,9 @@ def test_innovations_whiten_a_drifting_offset_seen_through_ma1_noise(seed, coeff
     prior = level_prior(starts, noise) + UNKNOWN - kalman.PRIOR_VARIANCE
     covariance = summing @ (prior + ma1_covariance(coefficient, 40)) @ summing.T
     whitening = whitening_of(coefficient, 0.9, ~starts, fresh)
-    white, volume = innovations(columns, whitening, np.ones(40), starts, Motion(noise, DAMPING))
+    white, volume = innovations(
+        columns, whitening, np.ones(40), starts, Motion(noise, DAMPING, 1.0)
+    )
     # The filter takes the offset for constant over the noise's short memory, so this is not exact.
     exact = summing @ columns
     exact = exact.T @ np.linalg.solve(covariance, exact)
@@ -238,5 +242,5 @@ def test_jumps_are_placed_exactly():
     level = np.repeat([0.0, 2.0, -1.0], [150, 100, 150])
     z = 5 * level + np.random.default_rng(0).standard_normal(400)
     evidence = np.column_stack([np.full(400, 5.0), z])[:, None].copy()
-    found = with_jumps(evidence, np.arange(400) == 0, Motion(np.diag([1e-3, 1e-8]), DAMPING))
+    found = with_jumps(evidence, np.arange(400) == 0, Motion(np.diag([1e-3, 1e-8]), DAMPING, 1.0))
     assert np.flatnonzero(found).tolist() == [0, 150, 250]

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
+from benchmarks.tracking import random_run
+from benchmarks.tracking_unseen import UNSEEN
 from exod import Controller
 from exod.dynamics import verdicts
 from exod.dynamics.responses import responses
@@ -63,13 +65,7 @@ def test_a_fleet_shows_its_dead_time():
     assert [response.dead_time for response in responses(tracker.model, ["o", "a"])] == [40]
 
 
-EARLY_COLUMN = pytest.mark.xfail(reason="the first fits of the column reach only 0.87")
-
-
-@pytest.mark.parametrize(
-    ("name", "least"),
-    [("dryer", 0.93), ("column", 0.85), pytest.param("column", 0.88, marks=EARLY_COLUMN)],
-)
+@pytest.mark.parametrize(("name", "least"), [("dryer", 0.93), ("column", 0.88)])
 def test_a_load_is_tracked_under_a_pi_loop(name, least):
     run, truth = recorded(name, 2500)
     out = tracked(run)
@@ -138,3 +134,15 @@ def test_the_estimate_stays_bounded_through_a_contact():
     truth[1500:1510] = 80
     out = tracked(with_obs(offset_plant(truth), np.copy))
     assert np.abs(out[:1650, MEAN]).max() < 3.5 * np.abs(out[:1500, MEAN]).max()
+
+
+def test_a_drift_that_scales_a_curved_term_is_found_early():
+    run, truth = random_run(UNSEEN["oscillator"](9), 9, 1500)
+    assert correlation(tracked(run), truth[:, 0]) > 0.95
+
+
+def test_a_quick_smooth_drift_lasts_and_keeps_its_epoch():
+    truth = sine(7000, period=90)
+    out = tracked(simulated(lambda obs, action, v: 0.8 * obs + (1 + 0.6 * v) * action, truth))
+    assert correlation(out, truth) > 0.95
+    assert not out[:, EPOCH].any()

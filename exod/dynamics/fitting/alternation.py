@@ -43,7 +43,6 @@ class Alternation:
         self.noise = first_noise(data)
         self.errors = np.zeros_like(data.change)
         self.turn, self.offsets_only = 0, False
-        # The update of these is biased low, which feedback would pass on to the weights.
         self.keeps_ma1 = ma1_coefficients is not None and data.feedback > STRONG_FEEDBACK
         self.start_from(np.zeros((len(data.change), 0)))
 
@@ -53,7 +52,7 @@ class Alternation:
 
     def start_from(self, levels: Floats) -> None:
         self.levels, self.starts = Levels.exactly(levels), self.data.starts
-        self.motion, self.spread = Motion(np.zeros((0, 0)), 0.0), 1.0
+        self.motion, self.spread = Motion(np.zeros((0, 0)), 0.0, 1.0), 1.0
         self.divergence = 0.0
         if self.k:
             self.levels = self.levels.mapped(*self.levels.standard_map(self.starts))
@@ -76,12 +75,16 @@ class Alternation:
                 self.smooth()
                 self.weigh()
             self.price = prices(self.design, self.k)[self.weights != 0].sum()
-            if not self.keeps_ma1:
-                self.ma1_coefficients = likeliest_ma1(
-                    self.design, self.weights, self.levels, self.noise
-                )
+            self.update_ma1()
             if self.k:
                 self.regauge(*self.levels.standard_map(self.data.starts))
+
+    def update_ma1(self) -> None:
+        """Where v acts the update is biased low, which feedback would pass on to the weights."""
+        kept = self.keeps_ma1 & self.weights[:, 1:].any(axis=(0, 1))
+        if not kept.all():
+            likeliest = likeliest_ma1(self.design, self.weights, self.levels, self.noise)
+            self.ma1_coefficients = np.where(kept, self.ma1_coefficients, likeliest)
 
     def grow_around_levels(self, rounds: int) -> None:
         """Find features with v held where it is, so that it cannot stand in for missing ones."""

@@ -23,7 +23,7 @@ from exod.dynamics.memory import (
 )
 from exod.numeric.arrays import Bools, Floats, Records
 
-TIME_CONSTANTS = 1.0, 1.5, 2.2, 3.3, 5.0, 7.5, 11.0, 17.0, 25.0, 38.0, 56.0
+TIME_CONSTANTS = 1.0, 2.2, 4.0, 7.5, 14.0, 28.0, 56.0
 FINE_POLES = 1.0 - 1.0 / np.geomspace(1.0, 60.0, 48)
 # Twice the log likelihood that an input must gain. A slow lag is hard to tell from the drift.
 ACTION_PRICE, INPUT_PRICE, PRICE_PER_LAG_STEP = 6.0, 20.0, 0.3
@@ -32,6 +32,7 @@ OUTPUT_PRICE = 20.0  # of another output, under full feedback
 # The prices rise in proportion beyond this many samples, for the reason that PARSIMONY gives.
 PRICED_SAMPLES = 700
 ROUNDS, POLE_ROUNDS = 5, 4
+CONSTANT = -1  # as a source; other features count down from it
 # The lags start from a guess, so the first steps of a history are not held against them.
 SETTLING = 40
 # Settings of `OffsetNoise` to start from: a slow drift, a large one, and next to none.
@@ -100,14 +101,20 @@ class LagSearch:
         self.noise = OffsetNoise(data, output, counted, first_noise)
         self.price_factor = max(1.0, self.noise.count / PRICED_SAMPLES)
         self.present = present = self.present_inputs(features)
-        first = (present.channels["source"] >= 0) & present.columns.any(axis=0)
-        self.chosen = present.only(first)
+        # The drift reverts to the constant.
+        constant = Candidates(
+            np.array([(CONSTANT, 0, 0.0)], CHANNEL), data.atoms[:, :1], np.zeros(1)
+        )
+        first = present.columns.any(axis=0)
+        self.chosen = constant.joined(present.only(first))
         self.fit_noise()
 
     def present_inputs(self, features: Floats) -> Candidates:
         p, sources = len(self.data.poles), len(self.drivers)
         channels = np.zeros(sources + features.shape[1], CHANNEL)
-        channels["source"] = np.append(np.arange(sources), -1 - np.arange(features.shape[1]))
+        channels["source"] = np.append(
+            np.arange(sources), CONSTANT - 1 - np.arange(features.shape[1])
+        )
         prices = np.full(len(channels), INPUT_PRICE)
         # Without feedback, a slow measured value is given the credit before the drift is.
         prices[:p], prices[p:sources] = 1e-3 + OUTPUT_PRICE * self.data.feedback**2, ACTION_PRICE
@@ -121,7 +128,10 @@ class LagSearch:
         found &= (self.drivers.sum() > 1) & (channels["delay"] > 0)
         lagged = (INPUT_PRICE + PRICE_PER_LAG_STEP * mean_lags(channels)) * np.where(found, 0.3, 1)
         own = OUTPUT_MEMORY_PARSIMONY * self.noise.count
-        prices = np.where(self.drivers[channels["source"]], self.price_factor * lagged, own)
+        # An output that no driver moves is unlikely, so the price of a first path does not rise.
+        taken = self.chosen.channels["source"]
+        factor = self.price_factor if self.drivers[taken[taken >= 0]].any() else 1.0
+        prices = np.where(self.drivers[channels["source"]], factor * lagged, own)
         prices *= 1 + np.maximum(
             np.sum(self.chosen.channels["source"] == channels["source"][:, None], axis=1) - 2, 0
         )
@@ -140,22 +150,23 @@ class LagSearch:
         self.chosen = Candidates(channels[best], columns.take(1 + best, 1), prices[best])
 
     def fit_noise(self) -> None:
-        columns = np.hstack([self.change, self.chosen.columns])
         if not self.data.fresh[:, self.output].all():
-            self.settle_pole(columns)
-        self.noise.fit(columns)
+            self.settle_pole()
+        self.noise.fit(np.hstack([self.change, self.chosen.columns]))
         self.cost = self.noise.deviance + float(self.chosen.prices.sum())
 
-    def settle_pole(self, columns: Floats) -> None:
+    def settle_pole(self) -> None:
         """Steps with no reading are summed with the output's pole, which the sums tell anew."""
-        units, i = self.data.units, self.output
-        own = (
-            np.append(False, self.chosen.prices == 0) * units.inputs.gain[i] / units.change.gain[i]
-        )
         for _ in range(POLE_ROUNDS):
             poles = self.data.poles.copy()
-            poles[i] = np.clip(1.0 - own @ self.noise.solved(columns, self.noise.settings)[1], 0, 1)
+            poles[self.output] = self.own_pole()
             self.noise.data = self.data._replace(poles=poles)
+
+    def own_pole(self) -> float:
+        units, i, chosen = self.data.units, self.output, self.chosen
+        mix = self.noise.solved(np.hstack([self.change, chosen.columns]), self.noise.settings)[1]
+        weight = mix[1:] @ ((chosen.prices == 0) & (chosen.channels["source"] == i))
+        return float(np.clip(1.0 - weight * units.inputs.gain[i] / units.change.gain[i], 0, 1))
 
     def with_speed(self) -> Self:
         """A restless drift can stand in for a hidden speed, so the search would not come to it."""
@@ -185,7 +196,7 @@ class LagSearch:
         other.present = self.present.only(
             ~of_others(self.present.channels) & (self.present.channels["source"] >= 0)
         )
-        other.chosen = other.present
+        other.chosen = self.chosen.only(chosen["source"] == CONSTANT).joined(other.present)
         other.fit_noise()
         return other.run()
 

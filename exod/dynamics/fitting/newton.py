@@ -67,11 +67,15 @@ class Quadratic:
         gradient = self.pull(effects, self.design.change)
         direction = self.preconditioned(selection, gradient)
         size, weights = np.vdot(gradient, direction), selection.weights
+        trusted = np.linalg.norm(weights[:, 1:])
         for _ in range(steps):
             if size < TOLERANCE:
                 break
             bent = self.curvature(direction)
             length = size / np.vdot(direction, bent)
+            # The scale of v is all but free, so a step along it has no bound of its own.
+            if not 0 < length * np.linalg.norm(direction[:, 1:]) + 1e-12 <= trusted:
+                break
             weights, gradient = weights + length * direction, gradient - length * bent
             downhill = self.preconditioned(selection, gradient)
             size, previous = np.vdot(gradient, downhill), size

@@ -26,6 +26,7 @@ TRIALS = 40
 UNKNOWN = 1e4
 # Only errors of more deviations than this lose weight. The rare large changes are what inform.
 GROSS_ERROR = 4.0
+PERSISTENCE = 0.985
 
 
 @kernel
@@ -38,13 +39,15 @@ def innovations(
     """
     n, size = columns.shape
     white, last, level, slope = np.empty((n, size)), np.zeros(size), np.zeros(size), np.zeros(size)
-    (noise, damping), effect, p00, p01, p11, volume, product = motion, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0
+    noise, damping, persistence = motion
+    effect, p00, p01, p11, volume, product = 0.0, 0.0, 0.0, 0.0, 0.0, 1.0
     for t in range(n):
         if starts[t]:
             p00, p01, p11 = UNKNOWN, 0.0, noise[1, 1] / (1.0 - damping**2)
         carry, gain = whitening.carry[t], 1.0 / math.sqrt(whitening.variance[t])
         effect, trust = gain * (1.0 + carry * effect), weight[t] * whitening.fresh[t]
-        a, b = p00 + 2.0 * p01 + p11 + noise[0, 0], damping * (p01 + p11)
+        a = persistence * (persistence * p00 + 2.0 * p01) + p11 + noise[0, 0]
+        b = damping * (persistence * p01 + p11)
         spread = 1.0 + trust * effect**2 * a
         share, root = trust * effect / spread, math.sqrt(trust / spread)
         p00, p01, p11 = (
@@ -57,8 +60,9 @@ def innovations(
             volume, product = volume + math.log(product), 1.0
         for j in range(size):
             last[j] = gain * (columns[t, j] + carry * last[j])
-            error = last[j] - effect * (level[j] + slope[j])
-            level[j] += slope[j] + a * share * error
+            ahead = persistence * level[j] + slope[j]
+            error = last[j] - effect * ahead
+            level[j] = ahead + a * share * error
             slope[j] = damping * slope[j] + b * share * error
             white[t, j] = root * error
     return white, volume
@@ -78,7 +82,8 @@ class OffsetNoise:
         slack, level, slope, decay = np.exp(settings)
         follows = self.data.follows & (np.roll(self.weight, 1) > OUTLIER)
         whitening = self.data.whitening(self.output, 1.0 - slack, follows)
-        return whitening, self.weight, self.data.starts, Motion(np.diag([level, slope]), 1 - decay)
+        motion = Motion(np.diag([level, slope]), 1 - decay, PERSISTENCE)
+        return whitening, self.weight, self.data.starts, motion
 
     def whitened(self, columns: Floats) -> Floats:
         return innovations(columns, *self.filter_for(self.settings))[0]

@@ -12,18 +12,20 @@ from exod.numeric.compile import kernel
 # Pairs of noise variances, for the level and for the slope of a value of unit variance.
 GRID = np.reshape(np.meshgrid(np.geomspace(1e-7, 0.5, 12), np.geomspace(1e-11, 3e-2, 16)), (2, -1))
 
-DAMPINGS = 0.985, 0.94
+# Pairs of damping and persistence. A load that reverts to its mean must be modelled so: under
+# feedback the actions would otherwise forecast the reversion, and the plant's gain come out high.
+DECAYS = (0.985, 1.0), (0.94, 1.0), (0.92, 0.985)
 
 
 @kernel
 def deviances(
-    information: Floats, pull: Floats, starts: Bools, grid: Floats, damping: float
+    information: Floats, pull: Floats, starts: Bools, grid: Floats, decay: tuple[float, float]
 ) -> tuple[Floats, Floats]:
     """Σ innovation²/variance and Σ log variance, of one hidden value under each pair in `grid`.
 
     This is the filter of `kalman` for k = 1, written across the grid so that it vectorises.
     """
-    size = grid.shape[1]
+    size, (damping, persistence) = grid.shape[1], decay
     level, slope, total = np.zeros(size), np.zeros(size), np.zeros(size)
     p00, p01, p11, product = np.zeros(size), np.zeros(size), np.zeros(size), np.ones(size)
     volume = np.zeros(size)
@@ -35,8 +37,9 @@ def deviances(
         weight = information[t] + 1e-12
         measured = pull[t] / weight
         for g in range(size):
-            a = p00[g] + 2.0 * p01[g] + p11[g] + grid[0, g]
-            b = damping * (p01[g] + p11[g])
+            a = persistence * (persistence * p00[g] + 2.0 * p01[g]) + p11[g] + grid[0, g]
+            b = damping * (persistence * p01[g] + p11[g])
+            level[g] *= persistence
             spread = 1.0 + weight * a
             share, innovation = weight / spread, measured - level[g] - slope[g]
             total[g] += share * innovation**2
@@ -64,13 +67,13 @@ def likeliest_motion(evidence: Floats, levels: Floats, starts: Bools) -> tuple[M
     pulls = np.einsum("tij,ti->jt", rows, left) + information * levels.T
     measured = np.maximum(np.count_nonzero(information > 1e-12, axis=1), 1)[:, None]
     options = []
-    for damping in DAMPINGS:
+    for decay in DECAYS:
         pairs = zip(information, np.ascontiguousarray(pulls), strict=True)
-        squares, volume = np.stack([deviances(*pair, starts, GRID, damping) for pair in pairs], 1)
+        squares, volume = np.stack([deviances(*pair, starts, GRID, decay) for pair in pairs], 1)
         spreads = np.maximum(squares / measured, 1.0)
         costs = squares / spreads + measured * np.log(spreads) + volume
         best = costs.argmin(axis=1)
         spread = spreads[np.arange(len(best)), best]
-        motion = Motion(np.diag((GRID[:, best] * spread).T.ravel()), damping)
+        motion = Motion(np.diag((GRID[:, best] * spread).T.ravel()), *decay)
         options.append((costs.min(axis=1).sum(), motion, float(spread.mean())))
     return min(options, key=lambda option: option[0])[1:]

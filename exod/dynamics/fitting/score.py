@@ -8,7 +8,7 @@ import numpy as np
 
 from exod.dynamics.fitting.alternation import JUMP_PRICE, Alternation
 from exod.dynamics.fitting.design import RIDGE
-from exod.dynamics.memory import drivers_of
+from exod.dynamics.memory import drivers_of, inputs_of
 from exod.dynamics.model import TAILS
 from exod.numeric.arrays import Floats
 
@@ -50,9 +50,12 @@ def parsimony(fit: Alternation) -> float:
     remembered = taken[len(memory.rings) : len(fit.linear)]
     own = ~drivers_of(memory)[memory.channels["source"]]
     linear, nonlinear = (part.sum() for part in np.split(taken, [len(fit.linear)]))
-    under_feedback = fit.data.feedback * (PARSIMONY * linear + NONLINEAR_PARSIMONY * nonlinear)
-    least = MEMORY_PARSIMONY * remembered.sum()
-    return float(max(under_feedback, least) + OUTPUT_MEMORY_PARSIMONY * remembered[own].sum())
+    # A lone path from the drivers is what any plant has, however late it acts.
+    lone = taken[1 : len(fit.linear)][drivers_of(memory)[inputs_of(memory)["source"]]].sum() == 1
+    under_feedback = PARSIMONY * (linear - lone) + NONLINEAR_PARSIMONY * nonlinear
+    least = MEMORY_PARSIMONY * (remembered.sum() - lone)
+    least = max(fit.data.feedback * under_feedback, least)
+    return float(least + OUTPUT_MEMORY_PARSIMONY * remembered[own].sum())
 
 
 def held_out_errors(columns: Floats, weight: Floats, stretch: int = STRETCH) -> Floats:

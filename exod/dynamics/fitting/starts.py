@@ -18,7 +18,7 @@ def guesses(fit: Alternation) -> list[Floats]:
     plain = fit.design.raw[:, : len(fit.linear)] * root
     variances, axes = np.linalg.eigh(plain.T @ plain / len(plain))
     dense = block_products(errors, plain @ axes / np.sqrt(variances + 0.02))
-    sparse = block_products(fit.errors * root, plain)
+    sparse = block_products(fit.errors * root, fit.design.raw * root)
     sparse /= np.sqrt((sparse**2).mean(axis=0)) + 1e-9
     persistence = (sparse * neighbours(sparse)).sum(axis=0)
     series = [slowest(dense), slowest(sparse[:, np.argsort(-persistence)[:3]])]

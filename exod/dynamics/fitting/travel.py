@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from exod.dynamics.fitting.lags import LagSearch
+from exod.dynamics.fitting.lags import CONSTANT, LagSearch
 from exod.dynamics.memory import PlantMemory, channel_series
 from exod.numeric.arrays import Floats
 
@@ -27,7 +27,7 @@ def with_travel(memory: PlantMemory, search: LagSearch) -> PlantMemory:
 def likeliest_limits(search: LagSearch, source: int) -> Floats:
     """In scaled units, each infinite if there is none. The two are searched by turns."""
     # Features of the action would stand in for the limits.
-    chosen = search.chosen.only(search.chosen.channels["source"] >= 0)
+    chosen = search.chosen.only(search.chosen.channels["source"] >= CONSTANT)
     if source not in chosen.channels["source"]:
         plain = search.present.only(search.present.channels["source"] == source)
         chosen = chosen.joined(plain)

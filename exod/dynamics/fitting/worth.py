@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from exod.dynamics.fitting.alternation import Alternation
-from exod.dynamics.fitting.design import ridge
+from exod.dynamics.fitting.design import FitData, ridge
 from exod.dynamics.fitting.finish import lead_of
 from exod.dynamics.fitting.score import (
     BLOCKS,
@@ -19,9 +19,10 @@ from exod.dynamics.fitting.score import (
     held_out_errors,
 )
 from exod.dynamics.memory import drivers_of, inputs_of
-from exod.numeric.arrays import Floats, Ints
+from exod.numeric.arrays import Floats
 
 DRIFT_HORIZON = 12  # steps over which a value must last
+SLOPE_STEPS = 6
 NEGLIGIBLE = 0.007  # a size
 KNOTS = 12
 # Under feedback the actions follow a real drift too, and may forecast this much of it.
@@ -45,7 +46,7 @@ def worth(fit: Alternation, levels: Floats, axis: Floats, gain: float) -> float:
     # Plain noise that has come through an unmeasured lag would last too, so the lag is undone.
     smoothed = fit.levels.mean @ axis
     upstream = smoothed + lead_of(fit) * np.diff(smoothed, prepend=smoothed[0]) * ~fit.starts
-    lasting = min(lasting_share(one, fit.data.ages) for one in (levels, upstream))
+    lasting = min(lasting_share(one, fit.data) for one in (levels, upstream))
     unforced = unexplained_by_actions(fit, levels) / (1.0 - FOLLOWED_SHARE)
     # The model's errors gain something in every output.
     gain /= math.sqrt(len(fit.ma1_coefficients))
@@ -57,13 +58,21 @@ def worth(fit: Alternation, levels: Floats, axis: Floats, gain: float) -> float:
     )
 
 
-def lasting_share(levels: Floats, ages: Ints) -> float:
-    """How much of the value its own past forecasts. An error tied to the state ends with its
-    episode, so the steps across a restart count for half."""
-    missed = (levels[DRIFT_HORIZON:] - levels[:-DRIFT_HORIZON]) ** 2 / (levels.var() + 1e-30)
-    restarted = missed[(ages[DRIFT_HORIZON:] < DRIFT_HORIZON) & (ages[DRIFT_HORIZON:] > 3)]
-    parts = [missed, restarted] if len(restarted) >= 4 * DRIFT_HORIZON else [missed]
-    return float(np.mean([max(1.0 - part.mean(), 0.0) for part in parts]))
+def lasting_share(levels: Floats, data: FitData) -> float:
+    """How much of the value its own past forecasts, held or carried on along its slope.
+
+    An error tied to the state ends with its episode, so the steps across a restart count for half.
+    """
+    span, runs = DRIFT_HORIZON + SLOPE_STEPS, np.cumsum(data.starts)
+    times = span + np.flatnonzero(runs[span:] == runs[:-span])
+    if not len(times):
+        return 0.0
+    last, ages = levels[times - DRIFT_HORIZON], data.ages[times]
+    rise = (last - levels[times - span]) * DRIFT_HORIZON / SLOPE_STEPS
+    missed = (levels[times] - [last, last + rise]) ** 2 / (levels.var() + 1e-30)
+    restarted = missed[:, (ages < DRIFT_HORIZON) & (ages > 3)]
+    parts = [missed, restarted] if restarted.shape[1] >= 4 * DRIFT_HORIZON else [missed]
+    return float(np.mean([max(1.0 - part.mean(axis=1).min(), 0.0) for part in parts]))
 
 
 def size_of(fit: Alternation, levels: Floats, axis: Floats) -> float:
