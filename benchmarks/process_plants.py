@@ -16,7 +16,7 @@ class Heater(Process):
     """tclab's model board at 10 s a step. The load is the ambient temperature."""
 
     obs_dim = 1
-    actions = {"low": [0.0], "high": [100.0], "levels": 21}
+    actions = {"low": [0.0], "high": [100.0]}
     objective = {"targets": [0]}
     setpoint_range, usual_action = ([40.0], [55.0]), (40.0,)
     proportional_gains, integral_gains = (10.0,), (0.7,)
@@ -58,7 +58,7 @@ class Reactor(Pcgym):
 
     obs_dim, model_name, dt = 2, "cstr", 0.1
     first_state, sensor_noise = (0.9, 321.0), (0.001, 0.05)
-    actions = {"low": [290.0], "high": [305.0], "levels": 16}
+    actions = {"low": [290.0], "high": [305.0]}
     objective = {"targets": [1]}
     setpoint_range, usual_action = ([318.0], [325.0]), (298.0,)
     proportional_gains, integral_gains = (3.0,), (0.4,)
@@ -72,7 +72,7 @@ class FourTanks(Pcgym):
 
     obs_dim, model_name, dt = 4, "four_tank", 10.0
     first_state, sensor_noise = (0.16, 0.23, 0.045, 0.028), 0.0005
-    actions = {"low": [0.0, 0.0], "high": [15.0, 15.0], "levels": 7}
+    actions = {"low": [0.0, 0.0], "high": [15.0, 15.0]}
     objective = {"targets": [1, 0]}
     setpoint_range, usual_action = ([0.2, 0.14], [0.26, 0.19]), (7.5, 7.0)
     proportional_gains, integral_gains = (30.0, 30.0), (4.0, 4.0)
@@ -86,7 +86,7 @@ class Lags(Process):
     """A valve, a dead time, and lags in series. The load joins after the dead time."""
 
     obs_dim = 1
-    actions = {"low": [-1.0], "high": [1.0], "levels": 11}
+    actions = {"low": [-1.0], "high": [1.0]}
     objective = {"targets": [0]}
     setpoint_range, usual_action = ([-0.4], [0.4]), (0.0,)
 

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from exod.errors import ExodError, InputError
+from exod.errors import ExodError, InputError, NotReady
 
 if TYPE_CHECKING:
     from exod.config import Settings
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from exod.control.decisions import Decision
     from exod.plant.samples import Sample
 
-__all__ = ["Controller", "Decision", "ExodError", "InputError", "Sample", "Settings"]
+__all__ = ["Controller", "Decision", "ExodError", "InputError", "NotReady", "Sample", "Settings"]
 
 # Imported on first use, so that a command that needs no numba does not wait for it.
 _HOMES = {

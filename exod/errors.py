@@ -12,6 +12,10 @@ class InputError(ExodError, ValueError):
     """The input was wrong, and nothing has changed. Commands exit with 2."""
 
 
+class NotReady(InputError):
+    """exod declines to take control, and nothing has changed."""
+
+
 def unknown_name(kind: str, name: object, known: Iterable[str]) -> InputError:
     """The error for a misspelt name, with the nearest known one suggested."""
     names = sorted(known)

@@ -12,3 +12,10 @@ def response_text(source: str, observed: str, dead_time: int, lags: list[float])
     steps = " and ".join(f"{lag:.3g}" for lag in lags)
     through = f", through {'lags' if len(lags) > 1 else 'a lag'} of {steps} steps" if lags else ""
     return f"{observed} answers {source} {wait}{through}."
+
+
+def forecast_text(ratio: float, low: float, high: float) -> str:
+    return (
+        f"exod's mean error would be {ratio:.2f} times the present controller's "
+        f"(90% interval: {low:.2f} to {high:.2f})."
+    )

@@ -9,6 +9,13 @@ TRACKING: Meanings = {
     3: ("Lost", "red"),
     4: ("Too little information", "orange"),
 }
+SOURCES: Meanings = {
+    0: ("exod", "green"),
+    1: ("Exploring", "blue"),
+    2: ("Fallback", "orange"),
+    3: ("Holding", "red"),
+    4: ("Plant's own", "blue"),
+}
 HELPING: Meanings = {
     -1: ("Below baseline", "red"),
     0: ("At baseline", "orange"),
@@ -30,6 +37,11 @@ def rate(series: str) -> str:
 def helping(only: str = "") -> str:
     """A key of HELPING for each stream that the selector `only` matches."""
     return f"sgn(exod_stream_reward_gain{only}) or (3 - exod_stream_observing{only})"
+
+
+def in_control(only: str = "") -> str:
+    """A key of SOURCES for each stream."""
+    return f"4 * (exod_stream_observing{only} == 1) or exod_stream_source{only}"
 
 
 def explained(only: str = "") -> str:

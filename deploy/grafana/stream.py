@@ -6,7 +6,7 @@ from grafana_foundation_sdk.models import dashboard as model
 
 from deploy.grafana import queries
 from deploy.grafana.panels import SOURCE, board, colours, figure, graph, properties, words
-from deploy.grafana.queries import BASELINE, EXPLAINED, HELPING, TRACKING, rate
+from deploy.grafana.queries import BASELINE, EXPLAINED, HELPING, SOURCES, TRACKING, rate
 from exod.dynamics.model import MAX_HIDDEN
 
 THIS = '{stream="$stream"}'
@@ -23,7 +23,7 @@ def stream() -> dashboard.Dashboard:
         .sort(model.VariableSort.NATURAL_ASC)
     )
     page = board("exod-stream", "exod stream").with_variable(names)
-    for panel in [*verdicts(), estimate(), *outcomes(), *workings()]:
+    for panel in [*verdicts(), *control(), estimate(), *outcomes(), *workings()]:
         page.with_panel(panel)
     return page
 
@@ -42,6 +42,27 @@ def verdicts() -> list[stat.Panel]:
         .decimals(0)
         .thresholds(colours("transparent", (600, "red"))),
     ]
+
+
+def control() -> list[timeseries.Panel]:
+    lines = {
+        "{{sensor}}": f"exod_stream_reading{THIS}",
+        "{{sensor}} setpoint": f"exod_stream_setpoint{THIS}",
+        "{{sensor}} low limit": f"exod_stream_limit_low{THIS}",
+        "{{sensor}} high limit": f"exod_stream_limit_high{THIS}",
+    }
+    targets = graph("Targets and limits", "The last reading before each scrape.", lines)
+    dashed = {"custom.lineStyle": {"fill": "dash", "dash": [10, 10]}}
+    red = {"color": {"mode": "fixed", "fixedColor": "red"}}
+    targets.override_by_regexp(".* setpoint", properties(dashed))
+    targets.override_by_regexp(".* limit", properties(dashed | red))
+    about = (
+        "0 exod, 1 exploring, 2 the fallback, 3 a held action, 4 the plant's own, in observe mode."
+    )
+    hands = graph("Who is in control", about, {"source": queries.in_control(THIS)})
+    hands.mappings(words(SOURCES)).min(0).max(4).decimals(0).span(8)
+    hands.line_interpolation(style.LineInterpolation.STEP_AFTER)
+    return [targets.span(16).no_value("No objective"), hands]
 
 
 def estimate() -> timeseries.Panel:

@@ -49,6 +49,33 @@ groups:
           summary: Sensor {{ $labels.sensor }} of stream {{ $labels.stream }} is stuck, silent or implausible.
           action: Check the sensor and its wiring. Meanwhile exod uses its own forecast of the reading.
 
+      # A share of the steps, since noise alone carries a reading over a limit now and then.
+      - alert: ExodLimitBroken
+        expr: |
+          increase(exod_stream_limit_breaks_total[10m])
+            > 0.02 * increase(exod_stream_steps_total[10m])
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Stream {{ $labels.stream }} is beyond a limit.
+          action: >-
+            Open its page. If exod is in control its actuators are at their bounds, so the load is
+            more than they can take; if not, the plant's own controller does not know the limit.
+
+      # Sources 2 and 3 are the fallback and a held action. The count tells a handback from a start.
+      - alert: ExodHandedBack
+        expr: |
+          avg_over_time((exod_stream_source >= bool 2)[5m:15s]) > 0.5
+            and exod_stream_observing == 0
+            and exod_stream_handbacks_total > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: exod has given up control of stream {{ $labels.stream }}.
+          action: >-
+            `exod status` gives the reason. If the stream sends no fallback its action is being
+            held, and nothing controls the plant.
+
       # Drift moves the reward by itself, so a fall counts only beyond the usual spread.
       - alert: ExodRewardFalling
         expr: |

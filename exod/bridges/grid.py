@@ -26,6 +26,14 @@ def action_grid(axes: Sequence[Axis], levels: int | None = None) -> list[Any]:
     return [point if len(axes) > 1 else point[0] for point in grid_points(axes, levels)]
 
 
+def action_range(axes: Sequence[Axis]) -> dict[str, list[float]] | None:
+    """The axes as continuous actions, if each is a range of real numbers."""
+    check(axes, None)
+    if any(axis.whole or axis.choice or axis.low == axis.high for axis in axes):
+        return None
+    return {"low": [axis.low for axis in axes], "high": [axis.high for axis in axes]}
+
+
 def check(axes: Sequence[Axis], levels: int | None) -> None:
     if levels is not None and levels < 2:
         raise InputError(f"levels must be at least 2, not {levels}")

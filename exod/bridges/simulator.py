@@ -10,7 +10,10 @@ from typing import Any, NamedTuple
 import exod_sims
 from exod.errors import InputError, unknown_name
 from exod_protocol import Client, Decision, Refused, Stream, shard_of
-from exod_sims.plant import Plant
+from exod_sims.plant import Info, Plant
+
+# Keys of a request that a plant may give in its `info`.
+TOLD = "allowed", "setpoints", "fallback"
 
 
 class Step(NamedTuple):
@@ -22,6 +25,7 @@ class Step(NamedTuple):
     truncated: bool
     truth: Any
     decision: Decision
+    setpoints: Any = None  # that the action was for
 
 
 def build_plant(
@@ -97,20 +101,46 @@ def conflicts_explained() -> Iterator[None]:
 
 
 def told_by(info: dict[str, Any]) -> dict[str, Any]:
-    return {"allowed": info.get("allowed"), "setpoints": info.get("setpoints")}
+    return {key: info.get(key) for key in TOLD}
 
 
-def steps(plant: Plant, stream: Stream) -> Iterator[Step]:
-    """For ever. A plant with a controller of its own keeps it, and exod only watches."""
-    own_action = getattr(plant, "own_action", None)
+def steps(plant: Plant, stream: Stream, handover: int | None = None) -> Iterator[Step]:
+    """For ever. A plant with a controller of its own keeps it until step `handover`, if ever.
+
+    From then on that controller is the fallback.
+    """
+    own_action, count = getattr(plant, "own_action", None), 0
+
+    def told(info: Info) -> dict[str, Any]:
+        return told_by(info) | ({"fallback": own_action()} if own_action else {})
+
     while True:
         obs, info = plant.reset()
-        decision = stream.reset(obs, **told_by(info))
-        ended = False
+        decision, ended = stream.reset(obs, **(orders := told(info))), False
         while not ended:
-            action = own_action() if own_action else decision.action
-            next_obs, reward, *ends, info = plant.step(action)
-            told = action if own_action else None
-            decision = stream.step(next_obs, reward, *ends, action=told, **told_by(info))
-            yield Step(obs, action, reward, next_obs, ends[0], ends[1], info["hidden"], decision)
-            obs, ended = next_obs, any(ends)
+            watches = own_action and (handover is None or count <= handover)
+            action = orders["fallback"] if watches else decision.action
+            if own_action and count == handover:
+                stream.configure(mode="control")
+            next_obs, reward, terminated, truncated, info = plant.step(action)
+            setpoints, orders = orders["setpoints"], told(info)
+            decision = stream.step(
+                next_obs,
+                reward,
+                terminated,
+                truncated,
+                action=action if watches else None,
+                **orders,
+            )
+            yield Step(
+                obs,
+                action,
+                reward,
+                next_obs,
+                terminated,
+                truncated,
+                info["hidden"],
+                decision,
+                setpoints,
+            )
+            obs, ended, count = next_obs, terminated or truncated, count + 1

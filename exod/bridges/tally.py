@@ -127,6 +127,8 @@ def until_failure(steps: Iterator[Step], failures: list[ClientError]) -> Iterato
 def log_columns(steps: list[Step]) -> dict[str, Floats]:
     fields = dict(zip(Step._fields, zip(*steps, strict=True), strict=True))
     del fields["decision"]
+    if steps[0].setpoints is None:
+        del fields["setpoints"]
     columns = {}
     for name, values in (fields | {"exo": estimates(steps)}).items():
         array = np.array(values)

@@ -7,9 +7,15 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 
-from exod.bridges.grid import action_grid
+from exod.bridges.grid import action_grid, action_range
 from exod.bridges.simulator import Step
-from exod.bridges.spaces import action_axes, native_action, observation_size, observation_vector
+from exod.bridges.spaces import (
+    action_axes,
+    action_vector,
+    native_action,
+    observation_size,
+    observation_vector,
+)
 from exod.errors import InputError
 from exod_protocol import Client, ClientError, Decision
 
@@ -19,7 +25,8 @@ Envs = VectorEnv[Any, Any, Any]
 class VectorBridge:
     """Each environment is one of the streams `names`. `options` are those of `Client.open`.
 
-    `plant_names` is its `names`. With an `objective`, each `info["setpoints"]` is passed on.
+    `plant_names` is its `names`. With an `objective`, each `info["setpoints"]` is passed on, and
+    a box is continuous unless `levels` is given. Each `info["fallback"]` is passed on too.
     """
 
     def __init__(
@@ -37,10 +44,16 @@ class VectorBridge:
         if len(names) != envs.num_envs:
             raise InputError(f"expected {envs.num_envs} stream names, got {len(names)}")
         self.client, self.envs = client, envs
-        self.actions = action_grid(action_axes(envs.single_action_space), levels)
+        axes, self.has_targets = (
+            action_axes(envs.single_action_space),
+            bool(options.get("objective")),
+        )
+        learner = (options.get("settings") or {}).get("learner", "predictive")
+        whole = self.has_targets and learner in ("auto", "predictive") and levels is None
+        self.actions = (whole and action_range(axes)) or action_grid(axes, levels)
+        self.any_action = [axis.values(2)[0] for axis in axes]
         obs_dim = observation_size(envs.single_observation_space)
         self.streams = client.open_many(names, obs_dim, self.actions, names=plant_names, **options)
-        self.has_targets = bool(options.get("objective"))
 
     def steps(self, seed: int | None = None) -> Iterator[tuple[int, Step]]:
         """For ever: an environment's index, and a transition of it."""
@@ -63,15 +76,18 @@ class VectorBridge:
 
     def send(self, actions: list[Any], outcomes: list[Any], info: dict[str, Any]) -> list[Decision]:
         """An environment with no action had ended its episode, so this step was its reset."""
-        setpoints = [None] * len(actions)
+        orders: list[dict[str, Any]] = [{} for _ in actions]
         for index in np.flatnonzero(self.has_targets and info.get("_setpoints", False)):
-            setpoints[index] = info["setpoints"][index]
+            orders[index]["setpoints"] = info["setpoints"][index]
+        for index in np.flatnonzero(info.get("_fallback", False)):
+            space = self.envs.single_action_space
+            orders[index]["fallback"] = action_vector(space, info["fallback"][index])
         calls = [
-            stream.reset_call(outcome[0], setpoints=own)
+            stream.reset_call(outcome[0], **own)
             if action is None
-            else stream.step_call(*outcome, setpoints=own)
+            else stream.step_call(*outcome, **own)
             for stream, action, outcome, own in zip(
-                self.streams, actions, outcomes, setpoints, strict=True
+                self.streams, actions, outcomes, orders, strict=True
             )
         ]
         decisions = []
@@ -83,7 +99,7 @@ class VectorBridge:
 
     def batch(self, actions: list[Any]) -> Any:
         space = self.envs.single_action_space
-        ignored = self.actions[0]
+        ignored = self.any_action
         native = [native_action(space, ignored if value is None else value) for value in actions]
         empty: Any = create_empty_array(space, len(native))
         return concatenate(space, native, empty)

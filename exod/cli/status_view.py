@@ -11,7 +11,7 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from exod.wording import response_text
+from exod.wording import forecast_text, response_text
 from exod_protocol import Unreachable
 from exod_protocol.messages import Message
 
@@ -76,6 +76,7 @@ def sparkline(values: Sequence[float | None], bars: str = BARS) -> str:
 COLUMNS: list[tuple[str, Callable[[Message], str], int]] = [
     ("Stream", lambda stream: printable(stream["stream"]), 0),
     ("Mode", lambda stream: stream["mode"] + (", frozen" if stream["frozen"] else ""), 110),
+    ("Source", lambda stream: stream.get("source") or "-", 120),
     ("State", standing, 0),
     ("Steps", lambda stream: f"{stream['steps']:,}", 0),
     ("Idle", lambda stream: age(stream["idle_seconds"]), 100),
@@ -97,7 +98,7 @@ def table(streams: list[Message], console: Console, is_live: bool) -> Table:
             if heading == "Stream":
                 view.add_column(heading, overflow="fold", max_width=width)
             else:
-                justify: Any = "left" if heading in ("Mode", "State") else "right"
+                justify: Any = "left" if heading in ("Mode", "Source", "State") else "right"
                 view.add_column(heading, justify=justify, no_wrap=True)
     for heading, key, colour in TRENDS if is_live else ():
         length = max(min(room // 2 - 1, LONGEST_SPARKLINE), 4)
@@ -133,7 +134,16 @@ def remarks(status: Message) -> Iterator[str]:
             yield f"{stream['stream']}: the sensor {sensor} is {fault}."
         if stream.get("advice") and stream["phase"] == "online":
             yield f"{stream['stream']}: {stream['advice']}"
+        if stream.get("reason") and stream["mode"] == "control":
+            yield f"{stream['stream']}: exod is not in control. {stream['reason']}"
+        for sensor, limit in stream.get("limits", {}).items():
+            if limit["unmet"]:
+                yield f"{stream['stream']}: the limit on {sensor} is not being met."
     for model in status["models"]:
+        if forecast := model.get("forecast"):
+            yield f"{model['model']}: {forecast_text(**forecast)}"
+        elif model["learner"] == "predictive":
+            yield f"{model['model']}: No forecast of exod's error. {model['forecast_reason']}"
         for response in model.get("responses", ()):
             yield f"{model['model']}: {response_text(**response)}"
 

@@ -4,19 +4,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from exod.config import Settings
 from exod.control.admission import nearest, same_as_float32
 from exod.control.limits import limit_listed
-from exod.control.streams import StreamRows
 from exod.dynamics.sensors import MISSING
 from exod.estimation.estimates import BLIND_ERROR, ERROR, ESTIMATE_WIDTH, MEAN, STD
 from exod.estimation.mending import Mended, new_mended
 from exod.numeric.arrays import Floats, Ints, Records
 from exod.numeric.compile import lean_kernel, pinned
-from exod.plant.samples import RESET, REWARD
+from exod.plant.description import PlantDescription
+from exod.plant.objective import limit_rows
+from exod.plant.samples import HAS_FALLBACK, HAS_SETPOINTS, KIND, RESET, REWARD
 from exod.plant.transitions import EXPLORED, FOLLOWS, OBSERVED, REWARDED, Transitions
 from exod.policies.memory import MemoryRows
-from exod.policies.policy import CHOICE, Choices, Situations, Task
+from exod.policies.policy import Choices, Situations, Task
+from exod.policies.sources import CHOICE, EXPLORE, POLICY, SUPPORTED
 from exod.policies.states import advance_state, begin_episode, copy
+from exod.policies.streams import StreamRows
 
 RECENT_STEPS = 200
 
@@ -30,6 +34,20 @@ class Run(NamedTuple):
     mended: Mended
     situations: Situations
     choices: Choices
+
+
+class Terms(NamedTuple):
+    """What the plant's description and the settings say about every sample."""
+
+    listed: Floats
+    max_change: float  # or 0
+    targets: Ints
+    limits: Records
+
+
+def terms_of(plant: PlantDescription, settings: Settings) -> Terms:
+    targets, max_change = np.array(plant.targets, np.int64), settings.max_action_change or 0.0
+    return Terms(plant.actions.values, max_change, targets, limit_rows(plant.limits))
 
 
 def start_run(rows: Floats, task: Task) -> Run:
@@ -104,17 +122,45 @@ def remember(
         memory.facts[previous % len(memory.state)].successor = number
 
 
+@lean_kernel
+def take_orders(row: Floats, streams: StreamRows, stream: int, targets: Ints) -> None:
+    """Setpoints stay until they are changed. A fallback is for this request alone."""
+    kind, facts, actuators = int(row[KIND]), streams.facts[stream], streams.actuators[stream]
+    first_setpoint = len(row) - len(targets)
+    facts.new_setpoint = False
+    for place in range(len(targets) if kind & HAS_SETPOINTS else 0):
+        facts.new_setpoint |= (
+            streams.setpoints[stream, targets[place]] != row[first_setpoint + place]
+        )
+        streams.setpoints[stream, targets[place]] = row[first_setpoint + place]
+    for part in range(len(actuators)):
+        sent = row[first_setpoint - len(actuators) + part]
+        actuators[part].fallback = sent if kind & HAS_FALLBACK else np.nan
+    facts.has_fallback |= kind & HAS_FALLBACK != 0
+
+
+@lean_kernel
+def broken_limits(obs: Floats, limits: Records) -> int:
+    broken = 0
+    for index in range(len(limits)):
+        limit = limits[index]
+        broken |= (obs[limit.obs] < limit.low or obs[limit.obs] > limit.high) << index
+    return broken
+
+
 @pinned
 @lean_kernel
-def augment(
-    run: Run, streams: StreamRows, listed: Floats, max_change: float, memory: MemoryRows, count: int
-) -> int:
+def augment(run: Run, streams: StreamRows, terms: Terms, memory: MemoryRows, count: int) -> int:
     """Fill the run's states, and move the streams on. Returns how many samples `memory` gained."""
-    transitions, number = run.transitions, count
+    transitions, number, (listed, max_change, targets, limits) = run.transitions, count, terms
     for index, stream in enumerate(transitions.stream):
         flags, facts = transitions.flags[index], streams.facts[stream]
         state, estimate = run.situations.state[index], run.estimates[index]
         stand_in(run, index, streams.state[stream])
+        take_orders(run.rows[index], streams, stream, targets)
+        choice = run.choices.facts[index]
+        choice.reason, choice.unmet = SUPPORTED, broken_limits(transitions.next_obs[index], limits)
+        facts.limit_breaks += choice.unmet != 0 and not flags & RESET
         if flags & RESET:
             copy(streams.estimate[stream], estimate)
             begin_episode(state, transitions.next_obs[index], estimate[MEAN:STD])
@@ -146,7 +192,15 @@ def augment(
 
 @pinned
 @lean_kernel
-def keep_choices(choices: Choices, streams: Ints, facts: Records, actions: Floats) -> None:
-    for index, stream in enumerate(streams):
-        facts[stream] = choices.facts[index]
-        copy(choices.action[index], actions[stream])
+def keep_choices(choices: Choices, stream_of: Ints, guarded: bool, streams: StreamRows) -> bool:
+    """Returns whether the policy is in charge of any of these streams, with nothing to catch it."""
+    acts = False
+    for index, stream in enumerate(stream_of):
+        choice, facts = choices.facts[index], streams.facts[stream]
+        if not guarded:
+            choice.source = EXPLORE if choice.at_random else POLICY
+            facts.in_charge = not facts.observes
+        acts |= facts.in_charge and not facts.has_fallback
+        streams.choice[stream] = choice
+        copy(choices.action[index], streams.chosen[stream])
+    return acts

@@ -5,8 +5,9 @@
 - A step only earns learning. `learn` does it, or else the next call that changes state.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor, Future
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -14,26 +15,28 @@ from numpy.typing import ArrayLike
 
 from exod.config import Settings, override
 from exod.control import decisions
-from exod.control.admission import admit, first_fault, refusal
-from exod.control.augment import Run, augment, keep_choices, start_run
+from exod.control.augment import Run, start_run
+from exod.control.batches import decide_batch
 from exod.control.core import Core
 from exod.control.decisions import ENDED, Decision, Decisions, StreamSummary
-from exod.control.limits import limit_continuous, require_reachable
+from exod.control.limits import require_reachable
 from exod.control.parts import Parts
+from exod.control.pipeline import Pipeline
+from exod.control.readiness import require_ready
 from exod.control.relabel import MAX_RELABELLED, relabel
-from exod.control.setpoints import checked_setpoints, setpoint_rows
 from exod.control.stored import resume, stored_state
-from exod.control.streams import Mode, is_observe
 from exod.dynamics.responses import Response, responses
 from exod.errors import InputError
 from exod.estimation.estimates import SUSPECTS
-from exod.numeric.arrays import Floats
 from exod.numeric.saved import State
 from exod.plant.description import PlantDescription
-from exod.plant.samples import KIND, RESET, STREAM, RowFormat, Sample
-from exod.plant.transitions import OBSERVED
+from exod.plant.samples import Sample
 from exod.plant.values import vector
+from exod.policies.catalog import with_learner
 from exod.policies.policy import Trainable
+from exod.policies.predictive.forecast import Comparison, compare
+from exod.policies.predictive.policy import Predictive
+from exod.policies.streams import Mode, is_observe
 
 
 class Controller:
@@ -61,14 +64,13 @@ class Controller:
         settings = override(Settings(), changes or {})
         if not isinstance(seed, int | np.integer) or seed < 0:
             raise InputError(f"seed: expected a whole number that is not negative, got {seed!r}")
-        self.settings, self.seed, self._executor = settings, int(seed), executor
         self.plant = plant = PlantDescription.of(obs_dim, actions, inputs, names, objective)
+        self.settings, self.seed = with_learner(settings, plant), int(seed)
         self.obs_dim, self.actions = plant.obs_dim, plant.actions
         require_reachable(plant.actions, settings.max_action_change)
+        self._executor, self._learns = executor, settings.learner != "none"
         self._adopt(*self._untrained())
-        self._learns = settings.learner != "none"
-        self._format = RowFormat(plant.obs_dim, plant.action_dim)
-        self._single = start_run(np.zeros((1, self._format.width)), self.task)
+        self._single = start_run(np.zeros((1, self._pipeline.format.width)), self.task)
         self._single_bytes = self._single.rows.data.cast("B")
         if mode is not None:
             self.add_stream(mode)
@@ -80,7 +82,8 @@ class Controller:
         """With no stream, and any `max_action_change` that an earlier version has accepted."""
         unlimited = {**settings, "max_action_change": None}
         controller = cls(**plant, seed=seed, settings=unlimited, mode=None, executor=executor)
-        controller.settings = override(Settings(), settings)
+        controller.settings = with_learner(override(Settings(), settings), controller.plant)
+        controller._adopt(*controller._untrained())
         return controller
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -100,13 +103,20 @@ class Controller:
         self.streams, self.memory = core.streams, core.memory
         self.task, self.tracker, self.policy = parts.task, parts.tracker, parts.policy
         self.failed_fits = parts.failed_fits
+        self._pipeline = Pipeline(core, parts, self.settings, self.seed)
 
     def reset(
-        self, obs: Any, *, allowed: Any = None, setpoints: Any = None, stream: int = 0
+        self,
+        obs: Any,
+        *,
+        allowed: Any = None,
+        setpoints: Any = None,
+        fallback: Any = None,
+        stream: int = 0,
     ) -> Decision:
         """Start an episode. The hidden variable keeps its own time, so the estimate carries on."""
-        return self._decide_one(
-            (stream, obs, None, False, False, None, None, allowed, True, setpoints)
+        return self.decide(
+            (stream, obs, None, False, False, None, None, allowed, True, setpoints, fallback)
         )
 
     def step(
@@ -120,64 +130,36 @@ class Controller:
         action: Any = None,
         allowed: Any = None,
         setpoints: Any = None,
+        fallback: Any = None,
         stream: int = 0,
     ) -> Decision:
         """Take (o, a, r, o′). `obs` defaults to the last one seen, `action` to the last chosen."""
-        return self._decide_one(
-            (
-                stream,
-                next_obs,
-                reward,
-                terminated,
-                truncated,
-                obs,
-                action,
-                allowed,
-                False,
-                setpoints,
-            )
-        )
+        transition = stream, next_obs, reward, terminated, truncated, obs, action
+        return self.decide((*transition, allowed, False, setpoints, fallback))
+
+    def decide(self, sample: tuple[Any, ...]) -> Decision:
+        """A reset or a step, from a Sample or a tuple of its fields."""
+        if self._fresh:
+            self.learn()
+        run, pipeline, (allowed, is_reset, _, fallback) = self._single, self._pipeline, sample[-4:]
+        self._single_bytes[:] = pipeline.format.pack(sample)
+        if allowed is None:
+            run.situations.allowed.fill(True)
+        else:
+            run.situations.allowed[0] = self.actions.mask(allowed)
+        if fallback is not None:
+            pipeline.guarded = True
+        self._fresh += pipeline.decide(run, is_reset)
+        (estimate,), (choice,) = run.estimates.tolist(), run.choices.facts.tolist()
+        ended = run.transitions.flags.item() & ENDED
+        suspect = decisions.suspects(self.tracker, int(sample[0])) if estimate[SUSPECTS] else []
+        chosen = run.choices.action[0]
+        return decisions.decision(estimate, choice, chosen, ended, self.plant, suspect)
 
     def step_batch(self, samples: Sequence[Sample]) -> list[Decision | InputError]:
         """Reset or step many streams at once, each at most once. A fault spoils only its own."""
         self.learn()
-        results: dict[int, Decision | InputError] = {}
-        packed, masks, setpoints, seen = {}, {}, {}, set()
-        for position, sample in enumerate(samples):
-            try:
-                row = self._format.pack(sample)
-                if sample.allowed is not None:
-                    masks[position] = self.actions.mask(sample.allowed)
-                if sample.setpoints is not None:
-                    setpoints[position] = checked_setpoints(self.plant, sample.setpoints)
-                if sample.stream in seen:
-                    raise InputError("stream: expected at most one request for it in a batch")
-                seen.add(sample.stream)
-                packed[position] = row
-            except InputError as error:
-                results[position] = error
-        rows = np.frombuffer(bytearray().join(packed.values())).reshape(-1, self._format.width)
-        positions, sound = np.array(list(packed), np.int64), np.ones(len(rows), np.bool_)
-        for index, fault in self._faults(rows).items():
-            results[positions[index]], sound[index] = fault, False
-        resets = rows[:, KIND].astype(np.int64) & RESET != 0
-        for is_reset in (False, True):
-            group = sound & (resets == is_reset)
-            if members := positions[group].tolist():
-                run = start_run(rows[group], self.task)
-                for index, position in enumerate(members if masks else ()):
-                    run.situations.allowed[index] = masks.get(position, True)
-                self._decide(run, is_reset)
-                for position in setpoints.keys() & members:
-                    self._keep_setpoints(samples[position].stream, setpoints[position])
-                results.update(
-                    zip(
-                        members,
-                        decisions.each_decision(run, self.actions, self.tracker),
-                        strict=True,
-                    )
-                )
-        return [results[position] for position in range(len(samples))]
+        return decide_batch(samples, self._pipeline, self._decide)
 
     def step_many(
         self,
@@ -195,14 +177,12 @@ class Controller:
         Missing readings are None, or are masked in a `numpy.ma` array.
         """
         self.learn()
-        columns = Sample(streams, next_obs, reward, terminated, truncated, obs, action)
-        run = start_run(self._format.rows(len(np.atleast_1d(obs)), columns), self.task)
-        if (index := first_fault(run.rows, self.streams.rows, self.actions.values)) >= 0:
-            raise InputError(f"row {index}: {self._refusal(run.rows[index])}")
-        if setpoints is not None:
-            wanted = setpoint_rows(self.plant, setpoints, len(run.rows))
-            self._keep_setpoints(run.rows[:, STREAM, None].astype(np.int64), wanted)
-        if not self._learns:
+        transitions = streams, next_obs, reward, terminated, truncated, obs, action
+        columns, pipeline = Sample(*transitions, setpoints=setpoints), self._pipeline
+        run = start_run(pipeline.format.rows(len(np.atleast_1d(obs)), columns), self.task)
+        for index, fault in pipeline.faults(run.rows):
+            raise InputError(f"row {index}: {fault}")
+        if not (self._learns or pipeline.guarded):
             self._decide(run, is_reset=False)
             return decisions.as_arrays(run)
         single = self._single
@@ -217,68 +197,8 @@ class Controller:
             run.transitions.flags[index] = single.transitions.flags[0]
         return decisions.as_arrays(run)
 
-    def _decide_one(self, sample: tuple[Any, ...]) -> Decision:
-        if self._fresh:
-            self.learn()
-        run, (allowed, is_reset, setpoints) = self._single, sample[-3:]
-        self._single_bytes[:] = self._format.pack(sample)
-        if setpoints is not None:
-            setpoints = checked_setpoints(self.plant, setpoints)
-        if allowed is None:
-            run.situations.allowed.fill(True)
-        else:
-            run.situations.allowed[0] = self.actions.mask(allowed)
-        self._decide(run, is_reset)
-        if setpoints is not None:
-            self._keep_setpoints(int(sample[0]), setpoints)
-        (estimate,), (choice,) = run.estimates.tolist(), run.choices.facts.tolist()
-        ended = run.transitions.flags.item() & ENDED
-        suspect = decisions.suspects(self.tracker, int(sample[0])) if estimate[SUSPECTS] else []
-        chosen = run.choices.action[0]
-        return decisions.decision(estimate, choice, chosen, ended, self.actions, suspect)
-
-    def _keep_setpoints(self, streams: Any, setpoints: ArrayLike) -> None:
-        self.streams.rows.setpoints[streams, self.plant.targets] = setpoints
-
     def _decide(self, run: Run, is_reset: bool) -> None:
-        """The one path of every sample. A run is all resets or all steps."""
-        streams, listed, memory = self.streams.rows, self.actions.values, self.memory
-        refused = admit(run.rows, streams, listed, not self._learns, run.transitions)
-        if refused >= 0:
-            raise self._refusal(run.rows[refused])
-        if not is_reset:
-            self.tracker.update(run.transitions, run.estimates, run.mended)
-            self._core.samples += len(run.rows)
-            memory.make_room(len(run.rows))
-        max_change = self.settings.max_action_change or 0.0
-        kept = augment(run, streams, listed, max_change, memory.rows, memory.count)
-        memory.advance(kept)
-        self._fresh += kept
-        self.policy.act(run.situations, run.choices)
-        if max_change and not len(listed):
-            self._limit_continuous(run, is_reset, max_change)
-        if self._core.observed and (critic := self._parts.critic):
-            watched, facts = run.transitions.flags & OBSERVED != 0, run.choices.facts
-            values = np.empty((np.count_nonzero(watched), 2))
-            critic.evaluate(run.situations.state[watched], values)
-            facts["value"][watched], facts["value_std"][watched] = values.T
-        keep_choices(run.choices, run.transitions.stream, streams.choice, streams.chosen)
-
-    def _limit_continuous(self, run: Run, is_reset: bool, max_change: float) -> None:
-        rows, stream, chosen = self.streams.rows, run.transitions.stream, run.choices.action
-        moved = rows.facts["steps"][stream] > 0
-        last = rows.taken[stream] if is_reset else run.transitions.action
-        chosen[moved] = limit_continuous(self.actions, chosen[moved], last[moved], max_change)
-
-    def _refusal(self, row: Floats) -> InputError:
-        return refusal(row, self.streams.rows, self.actions, self._format)
-
-    def _faults(self, rows: Floats) -> dict[int, InputError]:
-        faults, start = {}, 0
-        while (found := first_fault(rows[start:], self.streams.rows, self.actions.values)) >= 0:
-            faults[start + found] = self._refusal(rows[start + found])
-            start += found + 1
-        return faults
+        self._fresh += self._pipeline.decide(run, is_reset)
 
     def learn(self) -> None:
         """Do the learning that earlier steps earned. Call it while the plant computes."""
@@ -325,11 +245,14 @@ class Controller:
         self.learn()
         self._core.frozen = self.tracker.frozen = self.policy.greedy = bool(frozen)
 
-    def add_stream(self, mode: Mode = "control") -> int:
+    def add_stream(self, mode: Mode = "control", *, force: bool = False) -> int:
         """One more plant of the same kind. It shares the model, and has its own estimate."""
         self.learn()
+        if not force:
+            self.require_ready(None, mode)
         stream = self.streams.add(mode, self.tracker.prior())
         self.tracker.start_stream(stream)
+        self.policy.start_stream(stream)
         self._core.observed |= is_observe(mode)
         return stream
 
@@ -339,13 +262,35 @@ class Controller:
     def mode(self, stream: int = 0) -> Mode:
         return self.streams.mode(stream)
 
-    def set_mode(self, stream: int, mode: Mode) -> None:
+    def set_mode(self, stream: int, mode: Mode, *, force: bool = False) -> None:
         self.learn()
+        if not force:
+            self.require_ready(stream, mode)
         self.streams.facts(stream)["observes"] = is_observe(mode)
         self._core.observed |= is_observe(mode)
 
+    def require_ready(self, stream: int | None, mode: Mode) -> None:
+        """Raise NotReady if putting this stream, or a new one, in `mode` could do harm."""
+        facts = None if stream is None else self.streams.facts(stream)
+        if not is_observe(mode) and (facts is None or facts["observes"]):
+            require_ready(self._core, self._parts, facts is not None and facts["has_fallback"])
+
     def summary(self, stream: int = 0) -> StreamSummary:
         return decisions.summary(self.streams, self.tracker, stream, self.policy.exploration)
+
+    @property
+    def watched_steps(self) -> int:
+        """Under the plant's own controller, that `comparison` could draw on."""
+        return self.policy.watched.count if isinstance(self.policy, Predictive) else 0
+
+    def comparison(self) -> Callable[[], Comparison]:
+        """How exod's error would compare with the watched controller's. Any thread may call it."""
+        if not isinstance(self.policy, Predictive):
+            return lambda: Comparison(None, "It takes the predictive learner, and so an objective.")
+        if not self.watched_steps:
+            return lambda: Comparison(None, "exod has not watched the plant's own controller.")
+        log = self.policy.watched.log()
+        return partial(compare, self.tracker.model, self.plant, self.settings, log)
 
     def responses(self) -> list[Response]:
         """The dead times and unmeasured lags that have been found."""

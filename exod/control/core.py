@@ -3,12 +3,13 @@
 import numpy as np
 
 from exod.config import Settings
-from exod.control.streams import StreamTable
 from exod.estimation.estimates import COUNT, EPOCH, Meaning
 from exod.estimation.tracker import Tracker
 from exod.numeric.saved import Saved, require_within
+from exod.policies.catalog import needs_rewards
 from exod.policies.memory import ReplayMemory
 from exod.policies.policy import Task
+from exod.policies.streams import StreamTable
 
 
 class Core(Saved):
@@ -18,13 +19,14 @@ class Core(Saved):
     samples: int
     frozen: bool
     observed: bool  # some stream has been in observe mode
+    acted: bool  # the policy has been in charge of some stream that has no fallback
 
     def __init__(self, task: Task, settings: Settings) -> None:
-        capacity = 0 if settings.learner == "none" else settings.memory
-        self.streams = StreamTable(task.plant, task.state_dim)
+        capacity = settings.memory if needs_rewards(settings) else 0
+        self.streams = task.streams
         self.memory = ReplayMemory(task.plant, task.state_dim, capacity)
         self.memory_labels, self.samples = Meaning(0, 0, 0), 0
-        self.frozen = self.observed = False
+        self.frozen = self.observed = self.acted = False
 
     def check(self) -> None:
         last_samples, memory = self.streams.rows.facts["last_sample"], self.memory

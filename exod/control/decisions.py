@@ -7,14 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from exod.control.augment import Run
-from exod.control.streams import STREAM_FACTS, Mode, StreamTable
 from exod.dynamics.sensors import FAULTS, STUCK
 from exod.dynamics.verdicts import VERDICTS
 from exod.estimation.estimates import COUNT, DRIFT, EPOCH, MEAN, ONLINE, STD, SUSPECTS, VERDICT
 from exod.estimation.tracker import Tracker
-from exod.numeric.arrays import Bools, Floats
-from exod.plant.actions import ActionSet
+from exod.numeric.arrays import Bools, Bytes, Floats
+from exod.plant.description import PlantDescription
 from exod.plant.transitions import TERMINATED, TRUNCATED
+from exod.policies.policy import Task
+from exod.policies.sources import REASONS, SOURCES
+from exod.policies.streams import STREAM_FACTS, Mode, StreamTable
 
 ENDED = TERMINATED | TRUNCATED
 
@@ -33,6 +35,8 @@ class Decision(NamedTuple):
     value_std: float | None
     suspect: list[int]
     verdict: str
+    source: str | None
+    unmet: list[int]
 
 
 class Decisions(NamedTuple):
@@ -44,6 +48,13 @@ class Decisions(NamedTuple):
     value: Floats
     value_std: Floats
     suspect: Bools  # (n, obs_dim)
+    source: Bytes  # indexes into SOURCES
+
+
+class LimitSummary(NamedTuple):
+    low: float | None
+    high: float | None
+    unmet: bool  # it is broken, or the best plan expects to break it
 
 
 class StreamSummary(NamedTuple):
@@ -67,6 +78,12 @@ class StreamSummary(NamedTuple):
     setpoints: dict[str, float]  # these three are by the names of the observed values
     faults: dict[str, str]  # what is wrong with each suspect one
     suspect_readings: dict[str, int]  # how many there have been
+    in_charge: bool  # the last action was the policy's, in control mode
+    reason: str | None  # why the policy stands aside
+    handbacks: int
+    limit_breaks: int  # steps
+    controlled: dict[str, float]  # the last reading of each target and limited value
+    limits: dict[str, LimitSummary]
 
 
 def decision(
@@ -74,11 +91,11 @@ def decision(
     choice: tuple[Any, ...],
     chosen: Floats,
     ended: int,
-    actions: ActionSet,
+    plant: PlantDescription,
     suspect: list[int],
 ) -> Decision:
     """`choice` has the fields of CHOICE, and `chosen` is its action."""
-    index, chance, _, value, value_std = choice
+    (index, chance, _, value, value_std, source, _, unmet), actions = choice, plant.actions
     if ended:
         action, chance = None, math.nan
     elif index < 0:
@@ -100,6 +117,8 @@ def decision(
         value_std if value_std == value_std else None,
         suspect,
         VERDICTS[int(estimate[VERDICT])].name,
+        None if ended else SOURCES[source],
+        [one.obs for bit, one in enumerate(plant.limits) if unmet >> bit & 1] if unmet else [],
     )
 
 
@@ -107,13 +126,13 @@ def suspects(tracker: Tracker, stream: int) -> list[int]:
     return np.flatnonzero(tracker.readings(stream)["status"] >= STUCK).tolist()
 
 
-def each_decision(run: Run, actions: ActionSet, tracker: Tracker) -> list[Decision]:
+def each_decision(run: Run, task: Task) -> list[Decision]:
     columns = run.estimates.tolist(), run.choices.facts.tolist(), run.choices.action
     ended = (run.transitions.flags & ENDED).tolist()
     suspect: list[list[int]] = [[] for _ in ended]
     for row in np.flatnonzero(run.estimates[:, SUSPECTS]):
-        suspect[row] = suspects(tracker, run.transitions.stream[row])
-    return list(map(decision, *columns, ended, repeat(actions), suspect))
+        suspect[row] = suspects(task.tracker, run.transitions.stream[row])
+    return list(map(decision, *columns, ended, repeat(task.plant), suspect))
 
 
 def as_arrays(run: Run) -> Decisions:
@@ -127,6 +146,7 @@ def as_arrays(run: Run) -> Decisions:
         facts["value"],
         facts["value_std"],
         run.mended.status >= STUCK,
+        facts["source"],
     )
 
 
@@ -138,11 +158,12 @@ def summary(
     last = rows.estimate[stream].tolist(), rows.choice[stream].item(), rows.chosen[stream]
     names, readings = streams.plant.labels().obs, tracker.readings(stream)
     suspect, setpoints = suspects(tracker, stream), rows.setpoints[stream].tolist()
-    rewards = facts["rewarded_steps"]
+    rewards, plant, obs = facts["rewarded_steps"], streams.plant, rows.obs[stream].tolist()
+    latest = decision(*last, not facts["in_episode"], plant, suspect)
     return StreamSummary(
         mode=streams.mode(stream),
         steps=facts["steps"],
-        decision=decision(*last, not facts["in_episode"], streams.plant.actions, suspect),
+        decision=latest,
         last_action=rows.taken[stream].tolist() if facts["steps"] else None,
         rewarded_steps=rewards,
         reward_sum=facts["reward_sum"],
@@ -162,4 +183,13 @@ def summary(
         },
         faults={names[i]: FAULTS[readings["status"][i]] for i in suspect},
         suspect_readings=dict(zip(names, readings["faults"].tolist(), strict=True)),
+        in_charge=facts["in_charge"] and not facts["observes"],
+        reason=REASONS[rows.choice["reason"][stream]],
+        handbacks=facts["handbacks"],
+        limit_breaks=facts["limit_breaks"],
+        controlled={names[i]: obs[i] for i in plant.controlled if not math.isnan(obs[i])},
+        limits={
+            names[one.obs]: LimitSummary(one.low, one.high, one.obs in latest.unmet)
+            for one in plant.limits
+        },
     )

@@ -46,7 +46,7 @@ def limit_listed(allowed: Bools, listed: Floats, last: Floats, limit: float) -> 
 
 def limit_continuous(actions: ActionSet, wanted: Floats, last: Floats, limit: float) -> Floats:
     """Each row of `wanted`, or else as far towards it from `last` as `limit` permits."""
-    if actions.kind == "range":
+    if actions.kind != "directions":
         return wanted.clip(last - limit, last + limit).clip(actions.low, actions.high)
     return np.array([turned(*pair, limit) for pair in zip(last, wanted, strict=True)]).reshape(
         last.shape

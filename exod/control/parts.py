@@ -9,6 +9,7 @@ from exod.plant.description import PlantDescription
 from exod.policies.catalog import build_critic, build_policy
 from exod.policies.policy import Task, Trainable
 from exod.policies.states import state_width
+from exod.policies.streams import StreamTable
 
 
 class Parts:
@@ -21,7 +22,7 @@ class Parts:
             plant.obs_dim, plant.action_dim, settings, seed, fits, plant.inputs
         )
         state_dim = state_width(plant.obs_dim, plant.action_dim, settings.history)
-        self.task = Task(plant, state_dim, lambda: tracker.model, fits)
+        self.task = Task(plant, state_dim, tracker, StreamTable(plant, state_dim), fits)
         self.policy = build_policy(self.task, settings, seed)
         self.critic = build_critic(self.task, settings, seed)
         self.kinds = {"tracker": settings.tracker, "policy": settings.learner, "critic": "gptd"}

@@ -1,6 +1,9 @@
 """Compiles every kernel, or loads it from the cache, so that no reply waits for the compiler."""
 
+from typing import Any
+
 import numpy as np
+from scipy.signal import lfilter
 
 from exod.control.controller import Controller
 from exod.estimation import precompile as tracking
@@ -26,5 +29,17 @@ def precompile_control() -> None:
         controller.step_batch([Sample(0, [np.nan], 0.0)])
 
 
+def precompile_predictive() -> None:
+    """On a small plant under random actions, until it is handed over."""
+    rng, steps = np.random.default_rng(0), 300
+    action = rng.uniform(-1, 1, steps)
+    obs = lfilter([0, 0.5], [1, -0.5], np.append(action, 0)) + rng.normal(0, 0.01, steps + 1)
+    options: Any = {"objective": {"targets": [0]}, "settings": {"first_fit": 100}}
+    controller = Controller(1, {"low": -1, "high": 1}, mode="observe", **options)
+    controller.step_many(obs[:-1], action, obs[1:], setpoints=np.zeros(steps))
+    controller.comparison()()
+    controller.tracker.ask_for_fit()
+
+
 # Each can be compiled in a process of its own.
-PARTS = (tracking.precompile, gp.precompile, precompile_control)
+PARTS = (tracking.precompile, gp.precompile, precompile_control, precompile_predictive)

@@ -15,10 +15,13 @@ from exod.daemon.log import log
 from exod.daemon.requests import checked_name
 from exod.errors import InputError
 from exod.plant.description import PlantDescription
+from exod.policies.catalog import with_learner
 from exod.storage.model_file import StoredStream
 from exod.streams.model import ACTION_LIMITS, NamedModel, closed_reply
 from exod_protocol.errors import Refused
 from exod_protocol.messages import Message
+
+CONFIGURED = "mode", "frozen", "objective", "force"
 
 
 class Manager:
@@ -52,6 +55,9 @@ class Manager:
         hosted = self._find(model)
         if hosted:
             _require_match(hosted.model, request)
+            known = hosted.model.streams.get(name)
+            if mode := request.get("mode", None if known else "control"):
+                hosted.model.controller.require_ready(known.index if known else None, mode)
         if not owner:
             self._require_place()
         reply = self._apply(hosted, request) if hosted else self._open_first(model, request)
@@ -62,9 +68,16 @@ class Manager:
 
     def configure(self, request: Message) -> Message:
         hosted, stream = self.locate(request["stream"])
-        changes = {key: request[key] for key in ("mode", "frozen") if key in request}
+        changes = {key: request[key] for key in CONFIGURED if key in request}
         if not changes:
             return hosted.model.in_force(stream)
+        controller = hosted.model.controller
+        if "objective" in request:
+            if not controller.plant.objective:
+                raise InputError("objective: the model has none to change; `open` gives it one")
+            _require_same_targets(hosted.model, controller.plant.restated(request))
+        if "mode" in request and not request.get("force"):
+            controller.require_ready(stream.index, request["mode"])
         reply = self._apply(hosted, request)
         log("stream_configured", stream=stream.name, model=hosted.model.name, **changes)
         return reply
@@ -165,17 +178,22 @@ def _require_match(model: NamedModel, request: Message) -> None:
     plant = bare if difference else controller.plant.restated(request)
     if difference := difference or controller.plant.difference(plant):
         raise _mismatch(model, *difference)
-    if controller.plant.targets not in ([], plant.targets):
-        raise _mismatch(
-            model, "objective.targets", str(controller.plant.targets), str(plant.targets)
-        )
+    _require_same_targets(model, plant)
     if changes:
-        have, wanted = vars(controller.settings), vars(override(controller.settings, changes))
+        have, wanted = (
+            vars(controller.settings),
+            vars(with_learner(override(controller.settings, changes), plant)),
+        )
         for key in changes:
             if have[key] != wanted[key] and key not in ACTION_LIMITS:
                 raise _mismatch(model, f"settings.{key}", repr(have[key]), repr(wanted[key]))
         if have["max_action_change"] != wanted["max_action_change"]:
             require_reachable(controller.actions, wanted["max_action_change"])
+
+
+def _require_same_targets(model: NamedModel, plant: PlantDescription) -> None:
+    if (targets := model.controller.plant.targets) not in ([], plant.targets):
+        raise _mismatch(model, "objective.targets", str(targets), str(plant.targets))
 
 
 def _mismatch(model: NamedModel, key: str, expected: str, got: str) -> Refused:

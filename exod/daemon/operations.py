@@ -38,6 +38,7 @@ class ResetKeys(Operation):
     seq: Any = None
     allowed: Any = None
     setpoints: Any = None
+    fallback: Any = None
 
 
 class StepKeys(Operation):
@@ -51,6 +52,7 @@ class StepKeys(Operation):
     truncated: Any = None
     allowed: Any = None
     setpoints: Any = None
+    fallback: Any = None
 
 
 class BatchKeys(Operation):
@@ -61,6 +63,8 @@ class ConfigureKeys(Operation):
     stream: Any
     mode: Any = None
     frozen: Any = None
+    force: Any = None
+    objective: Any = None
 
 
 class StatusKeys(Operation):

@@ -6,11 +6,11 @@ from typing import Any
 
 import msgpack
 
-from exod.control.streams import is_observe
 from exod.daemon.operations import operation
-from exod.errors import InputError
+from exod.errors import InputError, NotReady
 from exod.plant.description import MAX_OBS_DIM
 from exod.plant.values import flag, whole_number
+from exod.policies.streams import is_observe
 from exod.storage.model_file import StoredStream
 from exod_protocol.errors import Refused
 from exod_protocol.messages import MAX_BATCH, MAX_MESSAGE_BYTES, Message, given, name_problem
@@ -65,6 +65,7 @@ CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "seed": _seed,
     "settings": _settings,
     "frozen": flag,
+    "force": flag,
     "delete": flag,
     "limit": _count,
 }
@@ -101,4 +102,6 @@ def _content(request: Message) -> Message:
 
 
 def refusal_for(error: Refused | InputError) -> Refused:
-    return error if isinstance(error, Refused) else Refused("bad_value", str(error))
+    if isinstance(error, Refused):
+        return error
+    return Refused("not_ready" if isinstance(error, NotReady) else "bad_value", str(error))

@@ -24,6 +24,7 @@ from exod.numeric.saved import require, require_within
 from exod.numeric.scales import LIMIT, Scales, scaled
 
 MAX_HIDDEN = 4
+DRAWS = 8  # plausible plants that stand for a model's doubt
 # Degrees of freedom of the Student-t noise.
 TAILS = 5.0
 # A sample with less weight than this is an outlier, and its error is not carried to the next.
@@ -42,7 +43,9 @@ class PlantModel(NamedTuple):
     terms: Annotated[Ints, f"terms {FACTORS}"]  # the atoms of each feature in φ
     weights: Annotated[Floats, "2+hidden obs_dim terms"]  # W₀, each Wⱼ, what a blind model adds
     linear: Annotated[Floats, "obs_dim+action_dim+channels obs_dim"]  # nearest to W₀, unscaled
+    linear_errors: Annotated[Floats, f"{DRAWS} obs_dim+action_dim+channels obs_dim"]  # plausible
     leverage: Annotated[Floats, "terms terms"]  # (ΦᵀΦ + ridge)⁻¹
+    usual_leverage: float  # the mean over the sample
     ma1_coefficients: Annotated[Floats, "obs_dim"]
     whitener: Annotated[Floats, "obs_dim obs_dim"]  # the inverse root of the noise's covariance
     process: Annotated[Floats, f"{MODES} 2*hidden 2*hidden"]  # v's noise in each mode
@@ -75,8 +78,10 @@ def blank_model(obs_dim: int, drivers: Bools) -> PlantModel:
         terms=np.zeros((1, FACTORS), np.int64),
         weights=np.zeros((2, obs_dim, 1)),
         leverage=np.full((1, 1), LIMIT),
+        usual_leverage=0.0,
         ma1_coefficients=np.zeros(obs_dim),
         linear=np.zeros((inputs, obs_dim)),
+        linear_errors=np.zeros((DRAWS, inputs, obs_dim)),
         whitener=np.eye(obs_dim),
         process=np.zeros((MODES, 0, 0)),
         damping=0.0,

@@ -150,9 +150,16 @@ def remember(
             and held.slots[slot].serial // reservoir.LANES % SLOTS_IN_A_ROW
         ):
             reservoir.claim(held.slots, stream, counts.seen, patience)
-        if facts.energy > ALARM_LEVEL and counts.recorded >= counts.quiet_until:
-            counts.alarmed |= counts.recorded + ALARM_DELAY < counts.next_fit
-            counts.next_fit = min(counts.next_fit, counts.recorded + ALARM_DELAY)
+        if facts.energy > ALARM_LEVEL:
+            ask_for_fit(counts)
+
+
+@lean_kernel
+def ask_for_fit(counts: Any) -> None:
+    """Each fit that is asked for doubles the wait before another may be."""
+    if counts.recorded >= counts.quiet_until:
+        counts.alarmed |= counts.recorded + ALARM_DELAY < counts.next_fit
+        counts.next_fit = min(counts.next_fit, counts.recorded + ALARM_DELAY)
 
 
 @pinned

@@ -51,7 +51,7 @@ REFILTERED = 256
 class Tracker(Saved):
     """Its state leaves out the reservoir's samples, which belong to a stored model's core."""
 
-    VERSION: ClassVar[int] = 3
+    VERSION: ClassVar[int] = 4
 
     model: PlantModel
     embedder: Embedder
@@ -174,6 +174,11 @@ class Tracker(Saved):
             self.pending = self.sample()
             self.submit()
             self.finish_fit()
+
+    def ask_for_fit(self) -> None:
+        """The coming samples will show what the model lacks."""
+        if self.fits:
+            online.ask_for_fit(self.count)
 
     def labelled_samples(self) -> LabelledSamples:
         return labelled.labelled_samples(self.reservoir)

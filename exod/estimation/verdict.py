@@ -12,6 +12,9 @@ from exod.numeric.compile import lean_kernel
 # Steps over which the verdict on drift looks back, and its threshold in noise variances a step.
 DRIFT_MEMORY = 500.0
 LEAST_GAIN = 0.003
+# A model is lost when its squared error is this many times the noise's, and the estimate leaves
+# this share of it. Either alone is common on a sound model of a plant that has little noise.
+LOST_ERROR, LOST_SHARE = 5.0, 0.8
 
 
 @lean_kernel
@@ -38,3 +41,8 @@ def conclude(model: PlantModel, readings: Records, out: Floats) -> None:
     obstacle = NO_SENSOR if outputs and not sound else model.obstacle
     out[column.VERDICT] = obstacle or (DRIFT_FOUND if out[column.DRIFT] else NO_DRIFT)
     out[column.DRIFT] = out[column.VERDICT] == DRIFT_FOUND
+
+
+@lean_kernel
+def is_lost(error: float, blind_error: float) -> bool:
+    return error > max(LOST_ERROR, LOST_SHARE * blind_error)

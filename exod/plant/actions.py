@@ -131,6 +131,14 @@ class ActionSet:
             f"such as {reprlib.repr(self.spec[-2:])}"
         )
 
+    def spacing(self) -> Floats:
+        """The widest gap between the listed values of each part, or 0 for continuous actions."""
+        return np.diff(np.sort(self.values, axis=0), axis=0).max(axis=0, initial=0.0)
+
+    def spans(self) -> Floats:
+        """Each part's range, or 1 where it has only one value."""
+        return np.where(self.high > self.low, self.high - self.low, 1.0)
+
     def least_change(self) -> float:
         """The least limit on a change of action under which every listed one can be reached."""
         if len(self) < 2:

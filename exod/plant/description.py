@@ -10,7 +10,7 @@ from msgspec import to_builtins
 from exod.errors import InputError
 from exod.plant.actions import ActionSet
 from exod.plant.names import Names, names_of
-from exod.plant.objective import Objective, objective_of
+from exod.plant.objective import Limit, Objective, objective_keys, objective_of
 from exod.plant.values import indexes, whole_number
 
 MAX_OBS_DIM = 128
@@ -52,6 +52,15 @@ class PlantDescription:
     def targets(self) -> list[int]:
         return self.objective.targets if self.objective else []
 
+    @property
+    def limits(self) -> list[Limit]:
+        return self.objective.limits if self.objective else []
+
+    @property
+    def controlled(self) -> list[int]:
+        """The observed values that have a setpoint or a limit."""
+        return sorted({*self.targets, *(limit.obs for limit in self.limits)})
+
     def labels(self) -> Names:
         """The names, or else the usual ones."""
         return self.names or names_of({}, self.obs_dim, self.action_dim)
@@ -63,8 +72,12 @@ class PlantDescription:
         return {"obs_dim": self.obs_dim, "actions": self.actions.spec} | given
 
     def restated(self, opening: Mapping[str, Any]) -> Self:
-        """With whatever a later `open` says anew."""
-        return self.of(**self.listing() | {key: opening[key] for key in KEYS if key in opening})
+        """With whatever a later `open` or `configure` says anew. Left out, a limit stays."""
+        old = self.listing()
+        new = old | {key: opening[key] for key in KEYS if key in opening}
+        if "objective" in opening:
+            new["objective"] = old.get("objective", {}) | objective_keys(opening["objective"])
+        return self.of(**new)
 
     def sizes(self) -> dict[str, int]:
         return {"obs_dim": self.obs_dim, "action_dim": self.action_dim}

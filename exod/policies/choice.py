@@ -19,6 +19,19 @@ def best_allowed(scores: Floats | Singles, allowed: Bools) -> int:
 
 
 @lean_kernel
+def nearest_allowed(action: Floats, listed: Floats, spans: Floats, allowed: Bools) -> int:
+    """In shares of each part's span. −1 if none is allowed."""
+    best, least = -1, np.inf
+    for index in range(len(listed)):
+        distance = 0.0
+        for part in range(len(action)):
+            distance += ((listed[index, part] - action[part]) / spans[part]) ** 2
+        if allowed[index] and (best < 0 or distance < least):
+            best, least = index, distance
+    return best
+
+
+@lean_kernel
 def choose(
     greedy: int,
     allowed: Bools,

@@ -5,33 +5,25 @@ policy finds its own scales. The estimate's columns are zero until the tracker f
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, ClassVar, NamedTuple
 
-import numpy as np
-
-from exod.dynamics.model import PlantModel
-from exod.numeric.arrays import Bools, Floats, Ints, Records, record
+from exod.estimation.tracker import Tracker
+from exod.numeric.arrays import Bools, Floats, Ints, Records
 from exod.numeric.fits import Fits
 from exod.numeric.saved import Saved
 from exod.plant.description import PlantDescription
 from exod.policies.memory import ReplayMemory
+from exod.policies.streams import StreamTable
 
-CHOICE = record(
-    index=np.int64,  # of the listed action, or -1 for a continuous one
-    probability=np.float64,  # with which it was chosen, or NaN where that is undefined
-    at_random=np.bool_,  # it was drawn without regard to the state
-    value=np.float64,  # of the state, in the reward's units, or NaN
-    value_std=np.float64,
-)
 RELEARNED_AT_ONCE = 8
 
 
 class Task(NamedTuple):
     plant: PlantDescription
     state_dim: int
-    plant_model: Callable[[], PlantModel]  # gives the tracker's latest
+    tracker: Tracker  # has the latest plant model, and each stream's beliefs
+    streams: StreamTable
     fits: Fits
 
 
@@ -89,9 +81,12 @@ class Policy(Trainable):
     def exploration(self) -> float:
         """The present chance of a random action: at most `settings.max_exploration`."""
 
+    def start_stream(self, stream: int) -> None:
+        """Make room for anything that is kept for each stream, and clear it."""
+
     @abstractmethod
     def act(self, situations: Situations, choices: Choices) -> None:
-        """Fill every field of `choices`. It delays the reply."""
+        """Fill `choices`. It delays the reply."""
 
 
 class Critic(Trainable):

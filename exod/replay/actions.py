@@ -13,8 +13,8 @@ MAX_LEVELS = 11
 MAX_GRID = 128
 
 
-def logged_actions(trace: Trace) -> list[Any]:
-    """The values in the log if they are few, or else a grid over their range."""
+def logged_actions(trace: Trace) -> Any:
+    """The values in the log if they are few, or else their range: with no target, as a grid."""
     seen = np.empty((0, max(len(trace.roles.action), 1)))
     low, high = np.inf, -np.inf
     for rows in trace.transitions:
@@ -22,6 +22,8 @@ def logged_actions(trace: Trace) -> list[Any]:
         high = np.maximum(high, rows.action.max(axis=0))
         if len(seen) <= MAX_LISTED:
             seen = distinct(np.vstack([seen, rows.action]))
+    if len(seen) > MAX_LISTED and trace.roles.target and np.all(low < high):
+        return {"low": np.squeeze(low).tolist(), "high": np.squeeze(high).tolist()}
     values = seen if len(seen) <= MAX_LISTED else grid(np.asarray(low), np.asarray(high))
     return (values[:, 0] if values.shape[1] == 1 else values).tolist()
 

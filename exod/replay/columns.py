@@ -6,6 +6,7 @@ import polars as pl
 from exod.control.decisions import Decisions
 from exod.estimation.estimates import COUNT, DRIFT, EPOCH, MEAN, ONLINE, STD
 from exod.numeric.arrays import Floats
+from exod.policies.sources import SOURCES
 from exod.replay.hindsight import Stretch
 from exod.replay.play import Played
 from exod.traces import Trace
@@ -59,6 +60,9 @@ def choice_columns(decisions: Decisions) -> Columns:
         "probability": series(decisions.probability),
         "value": series(decisions.value),
         "value_std": series(decisions.value_std),
+        "source": pl.Series(SOURCES)
+        .gather(decisions.source)
+        .set(series(decisions.action[:, 0]).is_null(), None),
     }
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from exod.replay.columns import result_frame
+from exod.replay.comparison import comparison_of
 from exod.replay.hindsight import Stretch, stretches
 from exod.replay.play import Played, Progress, Stages
 from exod.replay.report.digest import Digest
@@ -34,13 +35,14 @@ def conclude(played: Played, outputs: Outputs, stages: Stages) -> tuple[Findings
     if out:
         write_table(out, (result_frame(played, stretch) for stretch in walk))
     deque(walk, maxlen=0)
-    findings = find(digest)
+    comparison = comparison_of(played, int(digest.lengths.argmax()))
+    findings = find(digest, comparison)
     words = account(findings, played.trace.dated)
     if report:
         from exod.replay.report.page import write_report  # matplotlib is slow to import
 
         stages("Drawing")
-        write_report(report, digest, findings, words)
+        write_report(report, digest, findings, words, comparison)
     return findings, words
 
 

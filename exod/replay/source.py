@@ -140,6 +140,8 @@ def controller_for(trace: Trace, recipe: Recipe) -> Controller:
         settings = (
             recipe.settings if learns(trace, recipe) else recipe.settings | {"learner": "none"}
         )
+        if recipe.settings.get("tracker", "filter") != "filter":
+            settings = {"learner": "qnet"} | settings  # predictive control needs the filter
         obs_dim = len(trace.roles.obs)
         controller = Controller(
             obs_dim,
@@ -163,17 +165,19 @@ def controller_for(trace: Trace, recipe: Recipe) -> Controller:
         raise InputError("--input names other values than those that the model takes for inputs")
     if targets and controller.plant.targets not in ([], targets):
         raise InputError("--target names other values than the model's own targets")
+    if recipe.start is not None and trace.roles.limit:
+        raise InputError("a model file brings its own limits; `open` or `configure` changes them")
     controller.frozen = recipe.frozen
     return controller
 
 
 def learns(trace: Trace, recipe: Recipe) -> bool:
     counts = trace.counts
-    can_learn = counts.unrewarded < counts.transitions and bool(trace.roles.action)
+    filtering = recipe.settings.get("tracker", "filter") == "filter"
+    predicts = bool(description_for(trace, recipe).get("objective")) and filtering
+    can_learn = (predicts or counts.unrewarded < counts.transitions) and bool(trace.roles.action)
     if recipe.learn and not can_learn:
-        raise InputError(
-            "learning what to do needs actions and rewards: give --action and --reward"
-        )
+        raise InputError("learning what to do needs --action, and --reward or --target")
     if recipe.learn is not None or "learner" in recipe.settings:
         return recipe.learn is not False
     if recipe.saves:
@@ -181,7 +185,11 @@ def learns(trace: Trace, recipe: Recipe) -> bool:
             trace.notes.append("With no rewards, the saved model can track but has no policy yet.")
         return True
     if not can_learn:
-        lacking = "a reward (--reward)" if trace.roles.action else "actions and a reward"
+        lacking = (
+            "a reward (--reward) or a setpoint (--target)"
+            if trace.roles.action
+            else "actions and a reward"
+        )
         trace.notes.append(f"To say what it would have done, exod needs {lacking}.")
     elif counts.transitions > LEARNED_BY_DEFAULT:
         trace.notes.append(

@@ -27,7 +27,13 @@ from exod.storage.transfer import build_controller
 from exod_protocol.messages import Message
 
 # The settings that may change in a model's lifetime. The others shape what it has learned.
-ACTION_LIMITS = ("max_exploration", "max_action_change")
+ACTION_LIMITS = (
+    "max_exploration",
+    "max_action_change",
+    "max_departure",
+    "test_signal",
+    "smoothness",
+)
 # Estimates that another CPU computes agree far more closely than this.
 SAME_ESTIMATE = 1e-3
 
@@ -68,40 +74,24 @@ class NamedModel:
 
     def decide(self, stream: StoredStream, request: Message, time: float) -> Message:
         """Apply a reset or a step."""
-        get = request.get
-        if request["op"] == "reset":
-            decision = self.controller.reset(
-                request["obs"],
-                allowed=get("allowed"),
-                setpoints=get("setpoints"),
-                stream=stream.index,
-            )
-        else:
-            decision = self.controller.step(
-                request["next_obs"],
-                get("reward"),
-                get("terminated"),
-                get("truncated"),
-                obs=get("obs"),
-                action=get("action"),
-                allowed=get("allowed"),
-                setpoints=get("setpoints"),
-                stream=stream.index,
-            )
-        return _advance(stream, request, decision, time)
+        return _advance(stream, request, self.controller.decide(_sample(stream, request)), time)
 
     def decide_all(
         self, streams: list[StoredStream], requests: list[Message], time: float
     ) -> list[Message | InputError]:
         """Apply resets and steps of different streams at once."""
-        results = self.controller.step_batch(list(map(_sample, streams, requests)))
+        samples = map(Sample._make, map(_sample, streams, requests))
+        results = self.controller.step_batch(list(samples))
         return [
             result if isinstance(result, InputError) else _advance(stream, request, result, time)
             for stream, request, result in zip(streams, requests, results, strict=True)
         ]
 
     def manage(self, request: Message, time: float) -> Message:
-        """Apply an open, a configure, a close, or the daemon's own `limit`."""
+        """Apply an open, a configure, a close, or the daemon's own `limit`.
+
+        A handover is not refused here, so that one which was once made can always be redone.
+        """
         match request["op"]:
             case "open":
                 return self._open(request, time)
@@ -120,6 +110,7 @@ class NamedModel:
             "mode": self.controller.mode(stream.index),
             "frozen": self.controller.frozen,
             "settings": vars(self.controller.settings),
+            "objective": self.controller.plant.listing().get("objective"),
         }
 
     def redo(self, record: Record) -> list[Message]:
@@ -175,14 +166,13 @@ class NamedModel:
         name, mode, settings = request["stream"], request.get("mode"), request.get("settings", {})
         limits = {key: settings[key] for key in ACTION_LIMITS if key in settings}
         self._limit(limits)
-        if (plant := self.controller.plant.restated(request)) != self.controller.plant:
-            self._rebuild(plant=plant.listing())
+        self._restate(request)
         if name not in self.streams:
             self.streams[name] = StoredStream(
-                name, self.controller.add_stream(mode or "control"), time
+                name, self.controller.add_stream(mode or "control", force=True), time
             )
         elif mode:
-            self.controller.set_mode(self.streams[name].index, mode)
+            self.controller.set_mode(self.streams[name].index, mode, force=True)
         self.pinned = sorted({*self.pinned, *limits})
         stream = self.streams[name]
         stream.closed, stream.time = False, time
@@ -195,8 +185,9 @@ class NamedModel:
 
     def _configure(self, request: Message) -> Message:
         stream = self.streams[request["stream"]]
+        self._restate(request)
         if "mode" in request:
-            self.controller.set_mode(stream.index, request["mode"])
+            self.controller.set_mode(stream.index, request["mode"], force=True)
         if "frozen" in request:
             self.controller.frozen = request["frozen"]
         return self.in_force(stream)
@@ -208,6 +199,10 @@ class NamedModel:
             self.controller.remove_stream(stream.index)
             del self.streams[stream.name]
         return closed_reply(request)
+
+    def _restate(self, request: Message) -> None:
+        if (plant := self.controller.plant.restated(request)) != self.controller.plant:
+            self._rebuild(plant=plant.listing())
 
     def _limit(self, limits: Mapping[str, Any]) -> None:
         settings = self.controller.settings
@@ -229,32 +224,21 @@ def closed_reply(request: Message) -> Message:
     return {"stream": request["stream"], "deleted": request.get("delete", False)}
 
 
-def _sample(stream: StoredStream, request: Message) -> Sample:
-    get = request.get
-    if request["op"] == "reset":
-        return Sample(
-            stream.index,
-            request["obs"],
-            None,
-            False,
-            False,
-            None,
-            None,
-            get("allowed"),
-            True,
-            get("setpoints"),
-        )
-    return Sample(
+def _sample(stream: StoredStream, request: Message) -> Any:
+    """The fields of a Sample, which is slower to build than a tuple."""
+    get, is_reset = request.get, request["op"] == "reset"
+    return (
         stream.index,
-        request["next_obs"],
+        request["obs" if is_reset else "next_obs"],
         get("reward"),
         get("terminated"),
         get("truncated"),
-        get("obs"),
+        None if is_reset else get("obs"),
         get("action"),
         get("allowed"),
-        False,
+        is_reset,
         get("setpoints"),
+        get("fallback"),
     )
 
 

@@ -4,7 +4,7 @@ import math
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -58,10 +58,20 @@ class Layout:
     truth: str | None = None
     input: str | None = None  # observed values that no action moves
     targets: tuple[str, ...] = ()  # each COLUMN=SETPOINT, with a column or a number
+    limits: tuple[str, ...] = ()  # each COLUMN=LOW:HIGH, where either may be left out
     only: str | None = None  # the one stream to keep
     decimal: str | None = None
     max_gap: float | None = None
     late_reward: bool = False  # a row's reward is for the step that led to it
+
+
+class ColumnLimit(NamedTuple):
+    column: str
+    low: float | None
+    high: float | None
+
+    def __str__(self) -> str:
+        return f"{self.column}=" + ":".join("" if end is None else f"{end:g}" for end in self[1:])
 
 
 @dataclass(frozen=True)
@@ -79,11 +89,13 @@ class Roles:
     input: list[str] = field(default_factory=list)  # these two are among `obs`
     target: list[str] = field(default_factory=list)
     setpoints: list[str | float] = field(default_factory=list)  # one for each target
+    limit: list[ColumnLimit] = field(default_factory=list)
 
     def filled(self) -> dict[str, list[str]]:
         parts = {role.name: getattr(self, role.name) for role in fields(self)}
         pairs = zip(self.target, parts.pop("setpoints"), strict=True)
         parts["target"] = [f"{target}={setpoint}" for target, setpoint in pairs]
+        parts["limit"] = list(map(str, self.limit))
         return {role: names for role, names in parts.items() if names}
 
     def columns(self) -> list[str]:
@@ -94,10 +106,14 @@ class Roles:
         """The keys of `open` that a log can give."""
         names = {"obs": self.obs, "actions": self.action or None}
         targets = [self.obs.index(name) for name in self.target]
+        limits = [
+            {"obs": self.obs.index(name), "low": low, "high": high}
+            for name, low, high in self.limit
+        ]
         return {
             "names": None if any(map(name_problem, self.obs + self.action)) else names,
             "inputs": [self.obs.index(name) for name in self.input] or None,
-            "objective": {"targets": targets} if targets else None,
+            "objective": {"targets": targets, "limits": limits} if targets else None,
         }
 
 
@@ -107,10 +123,14 @@ def find_roles(table: Table, layout: Layout) -> Roles:
     inputs = named(table, layout.input) if layout.input else []
     pairs = [target_of(table, text) for text in layout.targets]
     targets, setpoints = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+    limits = [limit_of(table, text) for text in layout.limits]
+    if limits and not targets:
+        raise InputError("--limit needs a --target, since only predictive control holds limits")
     if layout.obs is None:
         taken = {*setpoints, *(name for names in found.values() for name in names)}
         found["obs"] = usual(table, "obs", [name for name in table.columns if name not in taken])
-    found["obs"] += [name for name in dict.fromkeys(targets + inputs) if name not in found["obs"]]
+    implied = targets + inputs + [limit.column for limit in limits]
+    found["obs"] += [name for name in dict.fromkeys(implied) if name not in found["obs"]]
     for role in USUAL_NAMES:
         if role not in found:
             taken = {*setpoints, *(name for names in found.values() for name in names)}
@@ -121,9 +141,11 @@ def find_roles(table: Table, layout: Layout) -> Roles:
     check(table, found, layout)
     if both := [name for name in targets if name in inputs or targets.count(name) > 1]:
         raise InputError(f"{listed(both[:1])} is given twice among --target and --input")
+    if both := [limit.column for limit in limits if limit.column in inputs]:
+        raise InputError(f"{listed(both[:1])} is an --input, so no action can hold its --limit")
     if inputs and len(inputs) == len(found["obs"]):
         raise InputError("--obs needs a column that is not an --input")
-    return Roles(**found, input=inputs, target=targets, setpoints=setpoints)
+    return Roles(**found, input=inputs, target=targets, setpoints=setpoints, limit=limits)
 
 
 def target_of(table: Table, text: str) -> tuple[str, str | float]:
@@ -136,6 +158,18 @@ def target_of(table: Table, text: str) -> tuple[str, str | float]:
         if setpoint not in table.columns and math.isfinite(float(setpoint)):
             return single(table, name.strip()), float(setpoint)
     return single(table, name.strip()), single(table, setpoint.strip())
+
+
+def limit_of(table: Table, text: str) -> ColumnLimit:
+    name, _, ends = text.rpartition("=")
+    try:
+        low, high = (float(end) if end.strip() else None for end in ends.split(":"))
+    except ValueError:
+        low = high = None
+    given = [end for end in (low, high) if end is not None]
+    if not (name and given and np.isfinite(given).all() and (np.diff(given) > 0).all()):
+        raise InputError(f"--limit is COLUMN=LOW:HIGH, such as T=:90 or T=5:90, not {text!r}")
+    return ColumnLimit(single(table, name.strip()), low, high)
 
 
 def named(table: Table, text: str) -> list[str]:

@@ -12,6 +12,7 @@ CODES = (
     "bad_seq",
     "unknown_stream",
     "mismatch",
+    "not_ready",
     "wrong_shard",
     "limit",
     "busy",

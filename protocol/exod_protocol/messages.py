@@ -28,8 +28,10 @@ class Decision(NamedTuple):
     phase: str
     value: float | None = None
     value_std: float | None = None
-    suspect: list[int] | None = None  # these two are None from a daemon that predates them
+    suspect: list[int] | None = None  # these four are None from a daemon that predates them
     verdict: str | None = None
+    source: str | None = None
+    unmet: list[int] | None = None
 
     @classmethod
     def from_reply(cls, reply: Message) -> "Decision":

@@ -23,10 +23,11 @@ class Stream:
         self.seq: int = opened["seq"]
         self.opened = opened
 
-    def reset(self, obs: Any, *, allowed: Any = None, setpoints: Any = None) -> Decision:
-        return self.decided(
-            self._ask(self.reset_call(obs, allowed=allowed, setpoints=setpoints).request)
-        )
+    def reset(
+        self, obs: Any, *, allowed: Any = None, setpoints: Any = None, fallback: Any = None
+    ) -> Decision:
+        call = self.reset_call(obs, allowed=allowed, setpoints=setpoints, fallback=fallback)
+        return self.decided(self._ask(call.request))
 
     def step(
         self,
@@ -39,6 +40,7 @@ class Stream:
         action: Any = None,
         allowed: Any = None,
         setpoints: Any = None,
+        fallback: Any = None,
     ) -> Decision:
         call = self.step_call(
             next_obs,
@@ -49,12 +51,21 @@ class Stream:
             action=action,
             allowed=allowed,
             setpoints=setpoints,
+            fallback=fallback,
         )
         return self.decided(self._ask(call.request))
 
-    def configure(self, *, mode: str | None = None, frozen: bool | None = None) -> Message:
+    def configure(
+        self,
+        *,
+        mode: str | None = None,
+        frozen: bool | None = None,
+        objective: Any = None,
+        force: bool | None = None,
+    ) -> Message:
         """Change what is given, and return the settings in force."""
-        return self._ask(given(op="configure", stream=self.name, mode=mode, frozen=frozen))
+        changes = given(mode=mode, frozen=frozen, objective=objective, force=force)
+        return self._ask({"op": "configure", "stream": self.name} | changes)
 
     def close(self, *, delete: bool = False) -> None:
         try:
@@ -64,7 +75,9 @@ class Stream:
             if not deleted_already:
                 raise
 
-    def reset_call(self, obs: Any, *, allowed: Any = None, setpoints: Any = None) -> Call:
+    def reset_call(
+        self, obs: Any, *, allowed: Any = None, setpoints: Any = None, fallback: Any = None
+    ) -> Call:
         request = given(
             op="reset",
             stream=self.name,
@@ -72,6 +85,7 @@ class Stream:
             obs=obs,
             allowed=allowed,
             setpoints=setpoints,
+            fallback=fallback,
         )
         return Call(self, request)
 
@@ -86,6 +100,7 @@ class Stream:
         action: Any = None,
         allowed: Any = None,
         setpoints: Any = None,
+        fallback: Any = None,
     ) -> Call:
         request = {"op": "step", "stream": self.name, "seq": self.seq + 1, "next_obs": next_obs}
         if reward is not None:
@@ -94,8 +109,10 @@ class Stream:
             request["terminated"] = True
         if truncated:
             request["truncated"] = True
-        if obs is not None or action is not None or allowed is not None or setpoints is not None:
-            request |= given(obs=obs, action=action, allowed=allowed, setpoints=setpoints)
+        if not obs is action is allowed is setpoints is fallback is None:
+            request |= given(
+                obs=obs, action=action, allowed=allowed, setpoints=setpoints, fallback=fallback
+            )
         return Call(self, request)
 
     def decided(self, reply: Message) -> Decision:

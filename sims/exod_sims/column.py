@@ -16,7 +16,7 @@ FEED = 0.1
 
 class Column(Process):
     obs_dim = 2
-    actions = {"low": [-0.6, -0.6], "high": [0.6, 0.6], "levels": 7}
+    actions = {"low": [-0.6, -0.6], "high": [0.6, 0.6]}
     names = {"obs": ["top", "bottom"], "actions": ["reflux", "steam"]}
     objective = {"targets": [0, 1]}
     setpoint_range = [-0.5, -0.5], [0.5, 0.5]

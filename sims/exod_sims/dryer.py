@@ -13,7 +13,7 @@ USUAL_HEAT = 50.0
 
 class Dryer(Process):
     obs_dim = 1
-    actions = {"low": [0.0], "high": [100.0], "levels": 21}
+    actions = {"low": [0.0], "high": [100.0]}
     names = {"obs": ["air"], "actions": ["heater"]}
     objective = {"targets": [0]}
     setpoint_range = [105.0], [135.0]

@@ -9,6 +9,7 @@ from scipy.signal import lfilter
 from exod_sims.plant import Info, Plant, Vector
 
 SMOOTHED_ROWS = 15
+TRACKING = 0.05  # the share of the difference that the loop's integral takes on in a step
 # The load that is drawn when none is given: a first-order autoregression.
 DRAWN_ROWS, DRAWN_POLE = 20_000, 0.99
 
@@ -57,10 +58,13 @@ class Process(Plant):
     def start(self) -> None:
         self.integral = np.array(self.usual_action, np.float64)
         self.setpoints = np.array(self.rng.uniform(*self.setpoint_range))
-        self.reading = self.settle()
+        self.reading, self.proposed = self.settle(), self.integral
 
     def advance(self, action: ArrayLike) -> tuple[float, bool]:
-        self.reading = self.respond(self.within_bounds(action), self.hidden())
+        applied = self.within_bounds(action)
+        # The loop follows whoever overrules it, so that it does not wind up meanwhile.
+        self.integral = self.within_bounds(self.integral + TRACKING * (applied - self.proposed))
+        self.reading = self.respond(applied, self.hidden())
         reward = -np.sum(np.abs(self.errors()) / np.ptp(np.array(self.setpoint_range), axis=0))
         if (self.t + 1) % self.setpoint_steps == 0:
             self.setpoints = np.array(self.rng.uniform(*self.setpoint_range))
@@ -70,7 +74,8 @@ class Process(Plant):
         """The PI loop's next action. Its integral stops at the action's bounds."""
         errors = self.loop_gain * self.errors()
         self.integral = self.within_bounds(self.integral + errors * self.integral_gains)
-        return list(self.within_bounds(self.integral + errors * self.proportional_gains).tolist())
+        self.proposed = self.within_bounds(self.integral + errors * self.proportional_gains)
+        return list(self.proposed.tolist())
 
     def errors(self) -> Vector:
         return np.asarray(self.setpoints - self.reading[self.objective["targets"]])

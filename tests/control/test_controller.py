@@ -47,7 +47,7 @@ def toy_log(steps, seed=0):
         ({"reward": None}, "reward: required"),
         ({"terminated": "no"}, "terminated"),
         ({"truncated": 2}, "truncated"),
-        ({"action": 0.5}, "action: expected one of"),
+        ({"action": 2}, "action: expected a value from"),
         ({"obs": [1, 2, 3]}, "obs: expected 2"),
         ({"allowed": []}, "allowed"),
         ({"allowed": [7]}, "allowed: expected one of"),
@@ -216,7 +216,7 @@ def test_a_policy_is_told_the_stream_and_can_use_the_plant_model(monkeypatch):
             self.task = task
 
         def act(self, situations, choices):
-            told.append((situations.stream.tolist(), self.task.plant_model().fits))
+            told.append((situations.stream.tolist(), self.task.tracker.fits))
             super().act(situations, choices)
 
     monkeypatch.setattr(catalog, "Uniform", Watching)

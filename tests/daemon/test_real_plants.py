@@ -107,7 +107,6 @@ def test_a_reopened_model_takes_new_names_but_no_new_inputs(tmp_path):
         ({"objective": {}}, "objective.targets"),
         ({"objective": {"targets": [0]}, "inputs": [0]}, "not inputs"),
         ({"objective": {"targets": [0], "tolerance": [0]}}, "positive"),
-        ({"objective": {"targets": [0], "limits": [{"obs": 1, "high": 9}]}}, "cannot hold limits"),
     ],
     ids=json.dumps,
 )
@@ -118,7 +117,9 @@ def test_a_bad_description_is_refused_by_name(description, cause):
 
 @pytest.mark.parametrize("tracker", ["filter", "none"])
 def test_only_nil_is_a_missing_reading_and_no_nan_reaches_the_policy(tracker):
-    controller = Controller(2, [0, 1], settings={"tracker": tracker}, objective={"targets": [0]})
+    controller = Controller(
+        2, [0, 1], settings={"tracker": tracker, "learner": "qnet"}, objective={"targets": [0]}
+    )
     controller.reset([None, 1.0])
     for bad, cause in (
         ({"next_obs": [math.nan, None]}, "is nil"),

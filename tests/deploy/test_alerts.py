@@ -21,6 +21,15 @@ def one(metric, values):
     return [(metric, {}, values)]
 
 
+def limit_breaks(values):
+    return one("exod_stream_limit_breaks_total", values) + one("exod_stream_steps_total", "0+60x30")
+
+
+def hands(source, handbacks="0x9 1x15", observing="0x25"):
+    values = {"source": source, "handbacks_total": handbacks, "observing": observing}
+    return [(f"exod_stream_{name}", {}, series) for name, series in values.items()]
+
+
 SWINGING = "-5x9 -9x9 " * 20
 # alert, its labels, the minute at which to look, series that fire, series that stay quiet
 CASES = [
@@ -53,6 +62,10 @@ CASES = [
         [("exod_stream_suspect", {"sensor": "air"}, "0x9 1x9 0 1x14")],
         [("exod_stream_suspect", {"sensor": "air"}, "0x19 1 0x14")],
     ),
+    ("ExodLimitBroken", STREAM, 20, limit_breaks("0x9 6+6x15"), limit_breaks("0x14 1x10")),
+    ("ExodHandedBack", STREAM, 20, hands("0x9 2x15"), hands("0x16 2 0x9")),
+    ("ExodHandedBack", STREAM, 20, hands("0x9 3x15"), hands("2x25", handbacks="0x25")),
+    ("ExodHandedBack", STREAM, 20, hands("0x9 2x15"), hands("0x9 2x15", observing="0x9 1x15")),
     (
         "ExodTrackingLost",
         STREAM,

@@ -48,7 +48,7 @@ def test_it_follows_gymnasiums_convention(name):
 def test_the_daemon_would_take_its_actions(name):
     plant = build(name, 0)
     learner = getattr(plant, "settings", {}).get("learner")
-    assert ActionSet(plant.actions).kind == "listed" or learner == "gpsarsa"
+    assert ActionSet(plant.actions).kind == "listed" or learner == "gpsarsa" or plant.objective
 
 
 def test_the_seed_decides_everything(name):

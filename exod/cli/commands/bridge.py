@@ -102,7 +102,8 @@ def gym(
         with simulator.conflicts_explained():
             bridge = VectorBridge(client, vector, streams, levels=levels, **options)
         verb = "Resuming" if bridge.streams[0].seq else "Starting"
-        print(f"{verb} {stream!r}, with {len(bridge.actions)} actions.", flush=True)
+        count = len(bridge.actions) if isinstance(bridge.actions, list) else "continuous"
+        print(f"{verb} {stream!r}, with {count} actions.", flush=True)
         run, episodes = tally.RunTally(), Episodes()
         with bars() as progress:
             task = progress.add_task(env_id, total=steps or None, note="")

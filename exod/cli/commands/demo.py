@@ -6,40 +6,40 @@ from typing import Annotated, Any
 
 import typer
 
-from exod.errors import InputError
+from exod.errors import InputError, unknown_name
 
 PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
 
 
 def command(
+    name: Annotated[str, typer.Argument(metavar="[NAME]", help="gale or process.")] = "gale",
     out: Annotated[Path, typer.Option(metavar="FILE", help="The picture.")] = Path("exod-demo.png"),
-    steps: Annotated[int, typer.Option(min=1_000, help="For each pendulum.")] = 8_000,
+    steps: Annotated[
+        int | None, typer.Option(min=1_000, help="For each plant. Default: 8,000, or 3,000.")
+    ] = None,
     seed: Annotated[int, typer.Option(min=0)] = 0,
 ) -> None:
-    """Hold a pendulum up in a wind that nobody measures, and draw how it went."""
+    """Hold a pendulum up in a wind that nobody measures, or take a dryer over from a PI loop."""
     from exod.storage.lock import require_unix
 
     require_unix("the demo's daemon")
     from exod.cli.progress import Milestones, bars
     from exod.cli.status_view import brief
-    from exod.experiments.demo import RUNS, demo
+    from exod.experiments.demo.runs import DEMOS, demo
     from exod.replay.writing import check_outputs
 
+    if name not in DEMOS:
+        raise unknown_name("demo", name, DEMOS)
+    chosen, steps = DEMOS[name], steps or DEMOS[name].steps
     if out.suffix.lower() not in PICTURE_SUFFIXES:
         raise InputError(f"cannot write {out}: its name must end in {', '.join(PICTURE_SUFFIXES)}")
     check_outputs(None, out)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with bars() as progress:
-        meters = {name: Milestones(progress, name, steps) for name in RUNS}
+        meters = {run: Milestones(progress, run, steps) for run in chosen.runs}
 
         def watch(stream: dict[str, Any]) -> None:
             meters[stream["stream"]].update(stream["steps"], brief(stream))
 
-        scores = demo(out, steps, seed, lambda text: print(text, flush=True), watch)
-    print(
-        f"Over the last {scores.steps:,} steps:\n"
-        f"  correlation of the estimate with the true wind  {scores.correlation:.3f}\n"
-        f"  mean reward with exod                           {scores.reward:.1f}\n"
-        f"  mean reward when the wind is ignored            {scores.blind_reward:.1f}\n"
-        f"Wrote {out}"
-    )
+        scores = demo(chosen, out, steps, seed, lambda text: print(text, flush=True), watch)
+    print(f"{scores}\nWrote {out}")

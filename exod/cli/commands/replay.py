@@ -45,6 +45,10 @@ def command(
         list[str] | None,
         typer.Option(metavar="COLUMN=SETPOINT", help="A column or a number. May be repeated."),
     ] = None,
+    limit: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN=LOW:HIGH", help="Either may be left out. May be repeated."),
+    ] = None,
     reward: Annotated[str | None, column("What that step earned.")] = None,
     next_obs: Annotated[str | None, column("What followed, if not the next row.", "A,B")] = None,
     episode: Annotated[str | None, column("Changes at each new episode.")] = None,
@@ -67,7 +71,7 @@ def command(
     learn: Annotated[
         bool | None,
         typer.Option(
-            help="Learn what exod would have done. Default: for a short log with rewards."
+            help="Learn what exod would have done. Default: for a short log that allows it."
         ),
     ] = None,
     save_model: Annotated[Path | None, file("Save what was learned, for the daemon.")] = None,
@@ -114,6 +118,7 @@ def command(
         truth=truth,
         input=",".join(inputs) if inputs else None,
         targets=tuple(target or ()),
+        limits=tuple(limit or ()),
         only=only,
         decimal=decimal,
         max_gap=max_gap,

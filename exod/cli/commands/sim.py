@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from exod.cli.options import TIMEOUT, ClientKey, Connect, ServerKey, Set, Timeout, assignments
+from exod.errors import InputError
 from exod_protocol import DEFAULT_ENDPOINT, Client
 from exod_sims import PLANTS
 
@@ -31,6 +32,10 @@ def command(
         list[str] | None,
         typer.Option(metavar="KEY=VALUE", help="An option of the plant. May be repeated."),
     ] = None,
+    handover: Annotated[
+        int | None,
+        typer.Option(min=0, metavar="STEP", help="When exod takes over from a plant's own loop."),
+    ] = None,
     settings: Set = None,
     rate: Annotated[
         float | None, typer.Option(min=0.001, help="Steps a second. Default: no limit.")
@@ -51,6 +56,8 @@ def command(
 
         check_outputs(out, source=csv)
     plant = simulator.build_plant(name, seed, assignments(option), csv, column)
+    if handover is not None and not hasattr(plant, "own_action"):
+        raise InputError(f"--handover: {name} has no loop of its own, so exod controls it at once")
     # Another seed is another plant, which the first one's model would not fit.
     stream = stream or (f"{name}-{seed}" if seed else name)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -62,7 +69,7 @@ def command(
         with bars() as progress:
             meter, run = Milestones(progress, name, steps), tally.RunTally()
             source = run.go(
-                islice(simulator.steps(plant, opened), steps or None),
+                islice(simulator.steps(plant, opened, handover), steps or None),
                 rate,
                 lambda: meter.update(run.count, run.note()),
             )

@@ -12,6 +12,7 @@ from exod.daemon.hosting.host import Host
 from exod.daemon.hosting.hosted import Hosted
 from exod.daemon.log import log
 from exod.daemon.monitoring.absent import AbsentStreams
+from exod.daemon.monitoring.forecasts import Forecasts
 from exod.daemon.monitoring.tally import Tally
 from exod.storage.model_file import StoredStream
 from exod_protocol.messages import PROTOCOL, Message
@@ -21,14 +22,20 @@ FEATURES = [
     "batch",
     "configure",
     "curve",
+    "fallback",
+    "force",
+    "forecast",
     "inputs",
+    "limits",
     "missing",
     "models",
     "names",
+    "objective",
     "observe",
     "publish",
     "setpoints",
     "shards",
+    "source",
     "suspect",
 ]
 DEFAULT_ROWS = 1000
@@ -42,6 +49,7 @@ class Trail:
         self.stream = stream
         self.last: StreamSummary | None = None
         self.faulty: set[str] = set()
+        self.unmet = False
         self.points: deque[tuple[float, float | None, float | None]] = deque(maxlen=HISTORY_POINTS)
 
     def extend(self, summary: StreamSummary) -> None:
@@ -53,6 +61,7 @@ class Trail:
             reward = (summary.reward_sum - last.reward_sum) / count
         self.points.append((self.stream.time, next(iter(summary.decision.exo), None), reward))
         self._log_sensors(summary, last)
+        self._log_control(summary, last)
         if last and (now := _verdict(summary)) != _verdict(last):
             log("tracking_changed", stream=self.stream.name, step=summary.steps, **now)
 
@@ -68,6 +77,19 @@ class Trail:
             log("sensor_recovered", **facts, sensor=name)
         self.faulty = faulty
 
+    def _log_control(self, summary: StreamSummary, last: StreamSummary | None) -> None:
+        """By the counts too."""
+        facts: Message = {"stream": self.stream.name, "step": summary.steps}
+        if summary.handbacks > (last.handbacks if last else 0):
+            log("handed_back", "warning", **facts, count=summary.handbacks, reason=summary.reason)
+        if last and summary.in_charge and not last.in_charge:
+            log("took_control", **facts)
+        unmet = [name for name, limit in summary.limits.items() if limit.unmet]
+        was_unmet = self.unmet
+        self.unmet = bool(unmet) or summary.limit_breaks > (last.limit_breaks if last else 0)
+        if self.unmet and not was_unmet:
+            log("limit_unmet", "warning", **facts, sensors=unmet, steps=summary.limit_breaks)
+
     def history(self) -> Message:
         names = ("time", "exo", "reward")
         return {name: [point[place] for point in self.points] for place, name in enumerate(names)}
@@ -78,6 +100,7 @@ class Status:
         self.version = version("exod")
         self._host, self._tally = host, tally
         self._trails: dict[str, Trail] = {}
+        self._forecasts = Forecasts(host.fits)
         self.absent = AbsentStreams(host)
 
     def watched(self) -> list[tuple[Hosted, StoredStream]]:
@@ -120,9 +143,10 @@ class Status:
     def of_one(self, hosted: Hosted, stream: StoredStream) -> Message:
         """The stream's row is at the top level too, where a client would look first."""
         report = self._report([(hosted, stream)])
-        return report | report["streams"][0]
+        return report | report["streams"][0] | self._forecasts.of(hosted.model.controller)
 
     def _report(self, streams: list[tuple[Hosted, StoredStream]]) -> Message:
+        self._forecasts.refresh([hosted.model.controller for hosted in dict(streams)])
         trouble = self._host.archive.trouble.copy()
         return {
             "version": self.version,
@@ -133,7 +157,10 @@ class Status:
                 {"kind": kind, "model": model, "cause": cause}
                 for (kind, model), cause in islice(trouble.items(), DEFAULT_ROWS)
             ],
-            "models": [_model_row(hosted) for hosted in dict(streams)],
+            "models": [
+                _model_row(hosted) | self._forecasts.of(hosted.model.controller)
+                for hosted in dict(streams)
+            ],
             "streams": [self._row(hosted, stream) for hosted, stream in streams],
         }
 
@@ -141,6 +168,7 @@ class Status:
         controller = hosted.model.controller
         summary = controller.summary(stream.index)._asdict()
         decision = summary.pop("decision")._asdict()
+        summary["limits"] = {name: limit._asdict() for name, limit in summary["limits"].items()}
         # The key "error" marks a refusal.
         summary["prediction_error"] = summary.pop("error")
         summary["blind_prediction_error"] = summary.pop("blind_error")

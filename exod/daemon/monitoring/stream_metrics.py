@@ -8,14 +8,11 @@ from typing import NamedTuple
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
-from exod.control.decisions import StreamSummary
+from exod.control.decisions import LimitSummary, StreamSummary
 from exod.daemon.monitoring.absent import Sighting
 from exod.dynamics.verdicts import TOO_LITTLE
-
-# A model is lost when its squared error is this many times the noise's, and the estimate leaves
-# this share of it. Either alone is common on a sound model of a plant that has little noise.
-LOST_ERROR = 5.0
-LOST_SHARE = 0.8
+from exod.estimation.verdict import is_lost
+from exod.policies.sources import SOURCES
 
 GAUGES = {
     "tracking_state": "0 warming up, 1 no drift, 2 tracking, 3 lost, 4 too little information.",
@@ -27,6 +24,7 @@ GAUGES = {
     "baseline_reward": "Mean reward of the first random actions and in observe mode.",
     "reward_gain": "Reward less its baseline, while exod is in control.",
     "observing": "1 in observe mode.",
+    "source": "Whose the last action was: 0 policy, 1 explore, 2 fallback, 3 hold.",
     "exploration_ratio": "Chance of a random action.",
     "value": "Value of the last state.",
     "value_std": "Standard deviation of that value.",
@@ -37,7 +35,20 @@ VECTORS = {
     "exo_std": "Standard deviation of the estimate.",
     "action": "Last action that the plant took.",
 }
-SENSOR_GAUGES = {"suspect": "1 while the sensor is distrusted.", "setpoint": "The one in force."}
+COUNTERS = {
+    "steps": "Transitions taken.",
+    "breaks": "Steps whose obs was not the last next_obs.",
+    "handbacks": "Times that the policy gave up control.",
+    "limit_breaks": "Steps on which a limit was broken.",
+}
+SENSOR_GAUGES = {
+    "suspect": "1 while the sensor is distrusted.",
+    "reading": "The last one, of a target or a limited value.",
+    "setpoint": "The one in force.",
+    "limit_low": "The least that the value may be.",
+    "limit_high": "The most that the value may be.",
+    "limit_unmet": "1 while a limit is broken, or the best plan expects to break it.",
+}
 
 
 class Tracking(IntEnum):
@@ -59,14 +70,14 @@ def stream_metrics(
     readings: Sequence[StreamReading], absent: Sequence[Sighting] = ()
 ) -> Iterator[Metric]:
     labels, baselines = ["stream", "model"], model_baselines(readings)
-    steps = CounterMetricFamily("exod_stream_steps", "Transitions taken.", labels=labels)
-    breaks = CounterMetricFamily(
-        "exod_stream_breaks", "Steps whose obs was not the last next_obs.", labels=labels
-    )
+    counters = {
+        name: CounterMetricFamily(f"exod_stream_{name}", meaning, labels=labels)
+        for name, meaning in COUNTERS.items()
+    }
     gauges, vectors = families(GAUGES, labels), families(VECTORS, [*labels, "index"])
     for stream, model, last_seen, summary in readings:
-        steps.add_metric([stream, model], summary.steps)
-        breaks.add_metric([stream, model], summary.breaks)
+        for name, counter in counters.items():
+            counter.add_metric([stream, model], getattr(summary, name))
         for name, value in gauge_values(summary, last_seen, baselines.get(model)).items():
             if value is not None:
                 gauges[name].add_metric([stream, model], value)
@@ -76,7 +87,7 @@ def stream_metrics(
                 family.add_metric([stream, model, str(index)], value)
     for stream, model, last_seen in absent:
         gauges["last_seen_timestamp_seconds"].add_metric([stream, model], last_seen)
-    yield from (steps, breaks, *gauges.values(), *vectors.values(), *sensor_metrics(readings))
+    yield from (*counters.values(), *gauges.values(), *vectors.values(), *sensor_metrics(readings))
 
 
 def sensor_metrics(readings: Sequence[StreamReading]) -> Iterator[Metric]:
@@ -91,8 +102,15 @@ def sensor_metrics(readings: Sequence[StreamReading]) -> Iterator[Metric]:
             if count:
                 counts.add_metric([stream, model, name], count)
                 gauges["suspect"].add_metric([stream, model, name], name in summary.faults)
-        for name, setpoint in summary.setpoints.items():
-            gauges["setpoint"].add_metric([stream, model, name], setpoint)
+        values = {"setpoint": summary.setpoints, "reading": summary.controlled}
+        for side in LimitSummary._fields:
+            values[f"limit_{side}"] = {
+                name: getattr(one, side) for name, one in summary.limits.items()
+            }
+        for gauge, by_name in values.items():
+            for name, value in by_name.items():
+                if value is not None:
+                    gauges[gauge].add_metric([stream, model, name], value)
     yield from (counts, *gauges.values())
 
 
@@ -122,6 +140,7 @@ def gauge_values(
         "baseline_reward": baseline,
         "reward_gain": gain,
         "observing": summary.mode == "observe",
+        "source": SOURCES.index(decision.source) if decision.source else None,
         "exploration_ratio": summary.exploration,
         "value": decision.value,
         "value_std": decision.value_std,
@@ -132,7 +151,7 @@ def gauge_values(
 def tracking_state(summary: StreamSummary) -> Tracking:
     if summary.decision.phase == "warmup":
         return Tracking.WARMING_UP
-    if summary.error > max(LOST_ERROR, LOST_SHARE * summary.blind_error):
+    if is_lost(summary.error, summary.blind_error):
         return Tracking.LOST
     if summary.decision.verdict == TOO_LITTLE:
         return Tracking.TOO_LITTLE_INFORMATION

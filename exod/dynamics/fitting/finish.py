@@ -5,7 +5,8 @@ from itertools import product
 import numpy as np
 
 from exod.dynamics.fitting.alternation import Alternation
-from exod.dynamics.fitting.design import STRONG_FEEDBACK, inverted, ridge, superposed
+from exod.dynamics.fitting.design import STRONG_FEEDBACK, Units, inverted, ridge, superposed
+from exod.dynamics.fitting.doubt import plausible_errors
 from exod.dynamics.fitting.newton import MOST_PRUNED
 from exod.dynamics.memory import inputs_of, mean_lags
 from exod.dynamics.model import PlantModel
@@ -26,6 +27,8 @@ def model_of(
     confounding = confounding_variance(fit)
     units, features = fit.data.units, fit.design.raw * np.sqrt(fit.noise.weight)[:, None]
     weights = np.concatenate([fit.weights, blind_weights(fit)[:, None]], axis=1)
+    gram = features.T @ features
+    leverage = inverted(gram + np.eye(len(gram)))
     low, high = fit.levels.mean.min(axis=0), fit.levels.mean.max(axis=0)
     kept = old.fits and same_meaning and fit.k == old.k
     return old._replace(
@@ -36,9 +39,11 @@ def model_of(
         axes=units.axes,
         terms=fit.terms,
         weights=weights.transpose(1, 2, 0),
-        leverage=inverted(features.T @ features + np.eye(len(fit.terms))),
+        leverage=leverage,
+        usual_leverage=float(np.vdot(leverage, gram) / max(fit.noise.weight.sum(), 1.0)),
         ma1_coefficients=fit.ma1_coefficients,
-        linear=linear_weights(fit),
+        linear=unscaled(linear_weights(fit), units),
+        linear_errors=unscaled(plausible_errors(fit), units),
         whitener=fit.noise.whitener.T,
         process=mode_noises(fit.motion.noise),
         damping=fit.motion.damping,
@@ -62,9 +67,12 @@ def blind_weights(fit: Alternation) -> Floats:
 
 
 def linear_weights(fit: Alternation) -> Floats:
-    """(inputs, p): the linear model nearest to W₀ over the sample, in the plant's units."""
-    units, raw = fit.data.units, fit.design.raw
-    weights = ridge(raw[:, : len(fit.linear)], raw @ fit.weights[:, 0], fit.noise.weight)[1:]
+    """(inputs, p): the linear model nearest to W₀ over the sample."""
+    raw = fit.design.raw
+    return ridge(raw[:, : len(fit.linear)], raw @ fit.weights[:, 0], fit.noise.weight)[1:]
+
+
+def unscaled(weights: Floats, units: Units) -> Floats:
     gain = units.change.gain
     return weights * units.inputs.gain[:, None] / np.where(gain, gain, np.inf)
 

@@ -105,7 +105,7 @@ class LagSearch:
         constant = Candidates(
             np.array([(CONSTANT, 0, 0.0)], CHANNEL), data.atoms[:, :1], np.zeros(1)
         )
-        first = present.columns.any(axis=0)
+        first = np.count_nonzero(present.columns, axis=0) > 0
         self.chosen = constant.joined(present.only(first))
         self.fit_noise()
 

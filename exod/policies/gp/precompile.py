@@ -9,7 +9,8 @@ from exod.numeric.random import below, generator
 from exod.policies.gp.choice import act_greedily
 from exod.policies.gp.regression import with_dictionary
 from exod.policies.gp.segments import discounted_sums
-from exod.policies.policy import CHOICE, Choices, Situations
+from exod.policies.policy import Choices, Situations
+from exod.policies.sources import CHOICE
 
 
 def precompile() -> None:

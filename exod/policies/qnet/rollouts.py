@@ -15,7 +15,7 @@ from exod.numeric.network import new_pass
 from exod.numeric.random import Generator, normal, uniform
 from exod.plant.transitions import TERMINATED
 from exod.policies.memory import MemoryRows
-from exod.policies.policy import CHOICE, Choices
+from exod.policies.policy import Choices
 from exod.policies.qnet.novelty import Novelty, variances
 from exod.policies.qnet.q_function import QFunction, SampleRange, choose_all, draw
 from exod.policies.qnet.scales import SPAN, NetworkScales
@@ -26,6 +26,7 @@ from exod.policies.qnet.world_model import (
     outcome_inputs,
     predict,
 )
+from exod.policies.sources import CHOICE
 from exod.policies.states import advance_state, copy
 
 RUNS, MEAN_LENGTH = 32, 25

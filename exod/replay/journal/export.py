@@ -16,7 +16,7 @@ from exod.errors import InputError
 from exod.plant.values import with_nils
 from exod.replay import columns
 from exod.replay.journal.source import Journal, transcribe
-from exod.replay.journal.transcript import Transcript
+from exod.replay.journal.transcript import STEP_EXTRAS, Transcript
 from exod.replay.play import Progress
 from exod.replay.writing import write_table
 from exod.storage.journal import Record
@@ -148,7 +148,7 @@ def row_records(row: dict[str, Any], stream: str) -> Iterator[Record]:
     request |= {name: any(present(name)) for name in ("terminated", "truncated")}
     for event in json.loads(row["events"] or "[]"):
         if event["op"] == "step":
-            request |= {key: event.get(key) for key in ("allowed", "setpoints")}
+            request |= {key: event.get(key) for key in STEP_EXTRAS}
         elif event["op"] != BLUEPRINT:
             yield Record(row["time"], event, {})
     reply = {

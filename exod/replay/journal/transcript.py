@@ -8,6 +8,7 @@ import numpy as np
 from exod.control.decisions import Decisions
 from exod.estimation.estimates import COUNT, DRIFT, EPOCH, ESTIMATE_WIDTH, MEAN, ONLINE, STD
 from exod.numeric.saved import State
+from exod.policies.sources import SOURCES
 from exod.storage.journal import Record
 from exod.traces import Trace
 from exod.traces.roles import Roles
@@ -16,6 +17,7 @@ from exod.traces.spool import Spool
 from exod_protocol.messages import Message, given
 
 CHUNK_CELLS = 1 << 17
+STEP_EXTRAS = "allowed", "setpoints", "fallback"  # keys of a step that have no column
 
 
 class LoggedStep(NamedTuple):
@@ -83,7 +85,7 @@ class Transcript:
         asked, answered = self.last.get(name, ({}, {}))
         obs, action = request.get("obs"), request.get("action")
         events = self.events.pop(name, [])
-        extras = given(allowed=request.get("allowed"), setpoints=request.get("setpoints"))
+        extras = given(**{key: request.get(key) for key in STEP_EXTRAS})
         if extras.get("setpoints") == asked.get("setpoints"):
             extras.pop("setpoints", None)
         if extras:
@@ -192,4 +194,5 @@ def as_decisions(replies: list[Message], obs_dim: int, action_dim: int) -> Decis
         value,
         value_std,
         suspect,
+        np.array([SOURCES.index(reply.get("source") or "policy") for reply in replies], np.uint8),
     )

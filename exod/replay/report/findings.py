@@ -8,6 +8,7 @@ import numpy as np
 from exod.dynamics.responses import Response, responses
 from exod.dynamics.verdicts import DRIFT_FOUND, VERDICTS
 from exod.estimation.estimates import COUNT
+from exod.policies.predictive import forecast as forecasts
 from exod.replay.affine_map import AffineMap
 from exod.replay.report.digest import Digest
 from exod.replay.report.faults import Fault, Moment
@@ -64,11 +65,13 @@ class Findings:
     agreement: float | None  # these three are over the log's second half
     value: float | None
     value_std: float | None
+    forecast: forecasts.Forecast | None
+    forecast_reason: str | None  # why there is none
     reproduced: bool | None  # None unless this is the daemon's own log
     first_difference: int | None
 
 
-def find(digest: Digest) -> Findings:
+def find(digest: Digest, against: forecasts.Comparison) -> Findings:
     played, mean = digest.played, digest.totals.mean
     trace, final = played.trace, played.controller.tracker.prior()
     hidden = int(final[COUNT])
@@ -105,6 +108,8 @@ def find(digest: Digest) -> Findings:
         agreement=mean("agreement"),
         value=mean("value"),
         value_std=mean("value_std"),
+        forecast=against.forecast,
+        forecast_reason=against.reason,
         reproduced=digest.first_difference is None if played.logged else None,
         first_difference=digest.first_difference,
     )

@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from exod.policies.predictive.forecast import Comparison
 from exod.replay.report.charts import Chart, charts
+from exod.replay.report.comparison_charts import comparison_charts
 from exod.replay.report.digest import Digest
 from exod.replay.report.findings import Findings
 from exod.replay.report.outline import Outline
@@ -24,7 +26,10 @@ class Section(NamedTuple):
     charts: list[Chart]
 
 
-def write_report(path: Path, digest: Digest, findings: Findings, account: Account) -> None:
+def write_report(
+    path: Path, digest: Digest, findings: Findings, account: Account, comparison: Comparison
+) -> None:
+    plant, (*_, log, simulated) = digest.played.controller.plant, comparison
     pages = Environment(
         loader=PackageLoader("exod.replay.report", "."),
         autoescape=True,
@@ -34,6 +39,7 @@ def write_report(path: Path, digest: Digest, findings: Findings, account: Accoun
     page = pages.get_template("page.html").render(
         findings=findings,
         account=account,
+        comparison=comparison_charts(plant, log, simulated) if log and simulated else [],
         effects=findings.effects[:LISTED_EFFECTS] if findings.hidden else [],
         streams=[*stream_rows(digest)] if findings.streams > 1 else [],
         sections=[

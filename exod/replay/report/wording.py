@@ -10,7 +10,7 @@ from exod.replay.report.faults import Fault, Moment
 from exod.replay.report.findings import Comparison, Effect, Findings
 from exod.traces.chain import Counts
 from exod.traces.names import listed
-from exod.wording import counted, response_text
+from exod.wording import counted, forecast_text, response_text
 
 SHORT_LOG = 1_000
 MOST_LISTED = 12
@@ -139,6 +139,10 @@ def control(findings: Findings) -> Iterator[str]:
         yield f"Every {what} is the same as the daemon's, bit for bit."
     elif findings.first_difference is not None:
         yield f"The results differ from the daemon's, from step {findings.first_difference:,}."
+    if findings.forecast:
+        yield forecast_text(*findings.forecast)
+    elif "target" in findings.columns:
+        yield f"No forecast of exod's error. {findings.forecast_reason}"
     if findings.reward is not None:
         yield f"The mean logged reward is {findings.reward:.4g}."
     if findings.value is not None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from exod.numeric.saved import State
 
-KINDS = {"": np.float64, "int": np.int64, "bool": np.bool_}
+KINDS = {"": np.float64, "int": np.int64, "bool": np.bool_, "byte": np.uint8}
 
 
 def named(packed: Any, names: str) -> State:
@@ -16,6 +16,12 @@ def named(packed: Any, names: str) -> State:
         name: column.astype(KINDS[kind])
         for (name, _, kind), column in zip(fields, packed.T, strict=True)
     }
+
+
+def zeros(shape: tuple[int, ...], names: str) -> State:
+    """Columns that a later format added."""
+    fields = [name.partition(":") for name in names.split()]
+    return {name: np.zeros(shape, KINDS[kind]) for name, _, kind in fields}
 
 
 def renamed(state: State, **new_names: str) -> State:

@@ -4,17 +4,22 @@ import numpy as np
 
 from exod.numeric.arrays import Ints
 from exod.numeric.saved import State, require, require_within
-from exod.storage.migrations.columns import named
+from exod.storage.migrations.columns import named, zeros
 
 CONTROLLER_KEYS = {"tracker", "learner", "memory", "streams", "_frozen"}
 HIDDEN = 4
 DRIFT, ONLINE = 10, 11  # columns of an estimate
 WARMING_UP = 2
+OBSERVED = 32  # a flag
 STREAM_KEYS = ("name", "index", "time", "closed", "seq", "request", "reply")
 STREAM_FACTS = (
     "open:bool observes:bool in_episode:bool last_sample:int steps:int rewarded_steps:int "
     "reward_sum last_reward recent_reward recent_error recent_blind_error error_sum "
     "blind_error_sum baseline_steps:int baseline_reward_sum"
+)
+NEW_STREAM_FACTS = (
+    "breaks:int follows:bool has_fallback:bool in_charge:bool ramp_steps:int test_steps:int "
+    "new_setpoint:bool handbacks:int limit_breaks:int"
 )
 CHOICE = "index:int probability at_random:bool value value_std"
 TRANSITION_FACTS = "reward action_index:int probability flags:int stream:int successor:int"
@@ -49,6 +54,7 @@ def controller(old: State) -> State:
         "samples": old["samples"],
         "frozen": old["_frozen"],
         "observed": old["_observed"],
+        "acted": has_acted(old),
     }
     learner = old["learner"]
     policy = "qnet" if "network" in learner else "gpsarsa" if "values" in learner else "none"
@@ -65,6 +71,14 @@ def controller(old: State) -> State:
             if state is not None
         },
     }
+
+
+def has_acted(old: State) -> bool:
+    """Whether any sample that is still held was taken in control mode."""
+    marks = old["tracker"]["memory"]["marks"][held_rows(old["tracker"])]
+    facts = memory(old["memory"], old["streams"]["rows"]["obs"].shape[1])["facts"]
+    flags = np.append(marks[:, 3:].ravel().astype(np.int64), facts["flags"])
+    return not old["_observed"] or bool((flags & OBSERVED == 0).any())
 
 
 def tracker_kind(tracker: State) -> str | None:
@@ -102,12 +116,18 @@ def streams(old: State) -> State:
     rows = old["rows"]
     choice, chosen = np.hsplit(rows["choice"].copy(), [5])
     choice[np.isnan(choice[:, 0]), :3] = -1, np.nan, 0  # of a stream that has had no choice yet
-    facts = named(rows["facts"], STREAM_FACTS) | {"breaks": np.zeros(len(choice), np.int64)}
+    facts = named(rows["facts"], STREAM_FACTS) | zeros(choice[:, 0].shape, NEW_STREAM_FACTS)
+    actuators = zeros(chosen.shape, "trend movement pulse:int pulse_left:int")
+    actuators |= {"fallback": np.full_like(chosen, np.nan), "held": rows["taken"]}
+    whose = zeros(choice[:, 0].shape, "reason:byte unmet:int") | named(
+        choice[:, 2:3], "source:byte"
+    )
     drift, online = rows["estimate"][:, DRIFT], rows["estimate"][:, ONLINE]
     verdict_and_suspects = np.column_stack([np.where(online, drift, WARMING_UP), 0 * drift])
     changed = {
         "facts": facts,
-        "choice": named(choice, CHOICE),
+        "choice": named(choice, CHOICE) | whose,
+        "actuators": actuators,
         "estimate": np.hstack([rows["estimate"], verdict_and_suspects]),
         "setpoints": np.full_like(rows["obs"], np.nan),
     }

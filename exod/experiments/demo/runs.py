@@ -1,4 +1,4 @@
-"""The demo: a daemon and two pendulums in a gale, each in a process of its own."""
+"""The demo: a daemon and two runs of one simulator, each in a process of its own."""
 
 import json
 import os
@@ -9,16 +9,14 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from exod.errors import ExodError
-from exod.experiments.demo_picture import Scores, draw
+from exod.experiments.demo import gale_picture, process_picture
 from exod_protocol import Client
 
-# Both pendulums meet the same wind. The second one's controller is not told of it.
-RUNS = {"exod": [], "blind": ["--set", "tracker=none"]}
 POLL_SECONDS = 0.25
 
 Watcher = Callable[[dict[str, Any]], None]  # is given each stream's status in turn
@@ -54,17 +52,45 @@ class Child:
         self.process.wait()
 
 
+class Demo(NamedTuple):
+    """Both runs have the same seed, and so meet the same disturbances."""
+
+    plant: str
+    steps: int
+    about: str
+    runs: dict[str, list[object]]  # each one's stream, and its further arguments
+    draw: Callable[[Path, pl.DataFrame, pl.DataFrame], str]  # returns what the picture shows
+
+
+DEMOS = {
+    "gale": Demo(
+        "gale",
+        8_000,
+        "Two pendulums in one gale: one tracked, one blind to it.",
+        {"exod": [], "blind": ["--set", "tracker=none"]},
+        gale_picture.draw,
+    ),
+    "process": Demo(
+        "dryer",
+        3_000,
+        "Two dryers: a tuned PI loop keeps one, and exod takes the other over from a weaker loop.",
+        {"exod": ["--handover", process_picture.HANDOVER], "pi": ["--option", "loop_gain=1.0"]},
+        process_picture.draw,
+    ),
+}
+
+
 def demo(
-    picture: Path, steps: int, seed: int, say: Callable[[str], None], watch: Watcher
-) -> Scores:
+    chosen: Demo, picture: Path, steps: int, seed: int, say: Callable[[str], None], watch: Watcher
+) -> str:
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="exod-demo-")))
         say("Starting a daemon. The first start compiles its kernels for a minute or two.")
         daemon = stack.enter_context(closing(serve(scratch)))
         ready = await_ready(daemon)
-        say(f"It is at {ready['bind']}. Two pendulums in one gale: one tracked, one blind to it.")
-        sim = ["sim", "gale", "--connect", ready["bind"], "--steps", steps, "--seed", seed]
-        logs = {name: scratch / f"{name}.parquet" for name in RUNS}
+        say(f"It is at {ready['bind']}. {chosen.about}")
+        sim = ["sim", chosen.plant, "--connect", ready["bind"], "--steps", steps, "--seed", seed]
+        logs = {name: scratch / f"{name}.parquet" for name in chosen.runs}
         plants = [
             stack.enter_context(
                 closing(
@@ -73,10 +99,10 @@ def demo(
                     )
                 )
             )
-            for name, extra in RUNS.items()
+            for name, extra in chosen.runs.items()
         ]
         follow(daemon, plants, ready["bind"], watch)
-        return draw(picture, *map(pl.read_parquet, logs.values()))
+        return chosen.draw(picture, *map(pl.read_parquet, logs.values()))
 
 
 def serve(scratch: Path) -> Child:

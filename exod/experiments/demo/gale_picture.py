@@ -25,7 +25,7 @@ class Scores(NamedTuple):
     blind_reward: float
 
 
-def draw(path: Path, tracked: pl.DataFrame, blind: pl.DataFrame) -> Scores:
+def draw(path: Path, tracked: pl.DataFrame, blind: pl.DataFrame) -> str:
     scored = round(SCORED_SHARE * len(tracked))
     truth = tracked["truth_0"].to_numpy()
     estimate, correlation = in_true_units(tracked.select("^exo_.*$").to_numpy(), truth, scored)
@@ -37,7 +37,12 @@ def draw(path: Path, tracked: pl.DataFrame, blind: pl.DataFrame) -> Scores:
         draw_wind(above, truth, estimate, scores)
         draw_rewards(below, rewards, scores)
         figure.savefig(draft, format=path.suffix[1:].lower(), dpi=130)
-    return scores
+    return (
+        f"Over the last {scores.steps:,} steps:\n"
+        f"  correlation of the estimate with the true wind  {scores.correlation:.3f}\n"
+        f"  mean reward with exod                           {scores.reward:.1f}\n"
+        f"  mean reward when the wind is ignored            {scores.blind_reward:.1f}"
+    )
 
 
 def in_true_units(exo: Floats, truth: Floats, scored: int) -> tuple[Floats, float]:

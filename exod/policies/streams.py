@@ -1,4 +1,4 @@
-"""What a Controller knows about each of its plants, one row a stream."""
+"""What a model knows about each of its plants, one row a stream."""
 
 import heapq
 from typing import Annotated, Any, Literal, NamedTuple, get_args
@@ -10,9 +10,10 @@ from exod.dynamics.verdicts import VERDICTS
 from exod.errors import InputError, unknown_name
 from exod.estimation.estimates import COUNT, EPOCH, ESTIMATE_WIDTH, VERDICT
 from exod.numeric.arrays import Floats, Records, record, with_rows
+from exod.numeric.compile import kernel
 from exod.numeric.saved import Saved, Sizes, State, require_counts, require_within
 from exod.plant.description import PlantDescription
-from exod.policies.policy import CHOICE
+from exod.policies.sources import CHOICE, REASONS, SOURCES
 
 Mode = Literal["control", "observe"]
 
@@ -33,6 +34,23 @@ STREAM_FACTS = record(
     blind_error_sum=np.float64,
     baseline_steps=np.int64,  # rewarded steps in observe mode, or at random among the first
     baseline_reward_sum=np.float64,
+    follows=np.bool_,  # the last request was a step that went on from the one before
+    new_setpoint=np.bool_,  # it changed one
+    has_fallback=np.bool_,  # the plant has sent one, so it has a controller of its own
+    in_charge=np.bool_,  # the last action was the policy's, in control mode
+    ramp_steps=np.int64,  # how long the last change of hands may still slow the action
+    test_steps=np.int64,  # with a test signal, since the policy was last in charge
+    handbacks=np.int64,
+    limit_breaks=np.int64,  # steps on which a limit was broken
+)
+# For each part of the action.
+ACTUATOR = record(
+    fallback=np.float64,  # sent with the last request, or NaN
+    held=np.float64,  # stands in for the fallback
+    trend=np.float64,  # running mean of the fallback
+    movement=np.float64,  # running mean of its distance from that
+    pulse=np.int64,  # the length of the test signal's pulse, with its sign
+    pulse_left=np.int64,  # steps, of that pulse and of the opposite one that follows
 )
 
 
@@ -42,6 +60,7 @@ class StreamRows(NamedTuple):
     setpoints: Annotated[Floats, "rows obs_dim"]  # NaN where there is none
     state: Annotated[Floats, "rows state_dim"]  # the augmented state
     taken: Annotated[Floats, "rows action_dim"]  # the last action that the plant took
+    actuators: Annotated[Records, ACTUATOR, "rows action_dim"]
     choice: Annotated[Records, CHOICE, "rows"]  # the policy's last
     chosen: Annotated[Floats, "rows action_dim"]  # the action of that choice
     estimate: Annotated[Floats, f"rows {ESTIMATE_WIDTH}"]  # the tracker's last
@@ -59,6 +78,7 @@ class StreamTable(Saved):
             setpoints=np.zeros((0, plant.obs_dim)),
             state=np.zeros((0, state_dim)),
             taken=np.zeros((0, plant.action_dim)),
+            actuators=np.zeros((0, plant.action_dim), ACTUATOR),
             choice=np.zeros(0, CHOICE),
             chosen=np.zeros((0, plant.action_dim)),
             estimate=np.zeros((0, ESTIMATE_WIDTH)),
@@ -74,8 +94,9 @@ class StreamTable(Saved):
         for array in rows:
             array[stream] = 0
         rows.facts[["open", "observes", "last_sample"]][stream] = True, observes, -1
-        rows.choice[stream] = -1, np.nan, False, np.nan, np.nan
-        rows.chosen[stream] = rows.setpoints[stream] = np.nan
+        rows.choice[stream] = -1, np.nan, False, np.nan, np.nan, 0, 0, 0
+        rows.chosen[stream] = rows.setpoints[stream] = rows.actuators["fallback"][stream] = np.nan
+        rows.actuators["held"][stream] = (self.plant.actions.low + self.plant.actions.high) / 2
         rows.estimate[stream] = estimate
         return stream
 
@@ -105,10 +126,12 @@ class StreamTable(Saved):
         rows = self.rows
         require_within(self.used, "used", max(self.open(), default=-1) + 1, len(rows.facts))
         require_within(rows.facts["last_sample"], "rows.facts.last_sample", -1)
-        counts = ["steps", "breaks", "rewarded_steps", "baseline_steps"]
+        counts = ["steps", "breaks", "rewarded_steps", "baseline_steps", "test_steps", "handbacks"]
         require_counts(rows.facts[counts], "rows.facts")
         last_index = len(self.plant.actions) - 1
         require_within(rows.choice["index"][: self.used], "rows.choice.index", -1, last_index)
+        require_within(rows.choice["source"], "rows.choice.source", 0, len(SOURCES) - 1)
+        require_within(rows.choice["reason"], "rows.choice.reason", 0, len(REASONS) - 1)
         require_within(rows.estimate[:, COUNT], "rows.estimate", 0, MAX_HIDDEN)
         require_within(rows.estimate[:, VERDICT], "rows.estimate", 0, len(VERDICTS) - 1)
         require_within(rows.estimate[:, EPOCH], "rows.estimate", 0)
@@ -118,3 +141,13 @@ def is_observe(mode: Mode) -> bool:
     if mode not in get_args(Mode):
         raise unknown_name("mode", mode, get_args(Mode))
     return mode == "observe"
+
+
+@kernel
+def last_action(rows: StreamRows, stream: int) -> Floats:
+    """What the plant took, or before its first step what it is likeliest to have had."""
+    last = rows.taken[stream].copy()
+    for part, actuator in enumerate(rows.actuators[stream]):
+        if not rows.facts[stream].steps:
+            last[part] = actuator.held if np.isnan(actuator.fallback) else actuator.fallback
+    return last

@@ -1,0 +1,1 @@
+"""`exod demo`: its runs, and the picture of each."""

@@ -1,0 +1,1 @@
+"""Model-predictive control on the tracker's plant model."""

@@ -1,0 +1,129 @@
+"""`learner = "predictive"`: holds setpoints and limits, with no reward."""
+
+from typing import Annotated
+
+import numpy as np
+
+from exod.config import Settings
+from exod.dynamics.sensors import MISSING
+from exod.errors import InputError
+from exod.numeric.arrays import Floats, with_rows
+from exod.numeric.fits import Fit, Fits
+from exod.numeric.saved import Sizes, require, require_counts
+from exod.policies.memory import ReplayMemory
+from exod.policies.policy import Choices, Policy, Situations, Task
+from exod.policies.predictive.acting import Loops, act
+from exod.policies.predictive.design import READY_DOUBT, Design, design_of
+from exod.policies.predictive.monitor import MONITOR
+from exod.policies.predictive.observer import estimate_size
+from exod.policies.predictive.rules import rules_of
+from exod.policies.predictive.watched import Watched
+from exod.policies.sources import FALLBACK, UNINFORMED
+
+CAUTION = 100.0  # times the price of a move, for a loop that has oscillated
+
+
+class Predictive(Policy):
+    """All that it knows of the plant is the tracker's. The Controller rounds its actions."""
+
+    VERSION = 1
+
+    loops: Loops
+    known: Annotated[Floats, "2 obs_dim"]  # the range over which the model has predicted
+    watched: Watched
+
+    def __init__(self, task: Task, settings: Settings, seed: int) -> None:
+        plant = task.plant
+        if not plant.objective:
+            raise InputError('objective: required by the learner "predictive"')
+        if settings.tracker != "filter" or plant.actions.kind == "directions":
+            raise InputError(
+                "objective: predictive control needs the default tracker, and actions with a low "
+                "and a high; or else set another `learner`, and send rewards"
+            )
+        self.task, self.settings = task, settings
+        estimate, driven_error = np.zeros((2, 0, estimate_size(plant.obs_dim)))
+        intent = np.zeros((0, plant.action_dim))
+        self.loops = Loops(
+            estimate, driven_error, intent, np.zeros((0, plant.obs_dim)), np.zeros(0, MONITOR)
+        )
+        self.known = np.repeat([[np.inf], [-np.inf]], plant.obs_dim, axis=1)
+        self.watched = Watched(plant)
+        self._designs: tuple[Design, Design] | None = None
+        self._designed_for = task.tracker.model._replace(fits=-1)
+
+    def sizes(self) -> Sizes:
+        plant = self.task.plant
+        return plant.sizes() | {"estimate": estimate_size(plant.obs_dim)}
+
+    def check(self) -> None:
+        require_counts(self.loops.monitor, "loops.monitor")
+        require(len(self.loops.monitor) >= self.task.streams.used, "loops", "a row for each stream")
+
+    def start_stream(self, stream: int) -> None:
+        self.loops = Loops._make(with_rows(array, stream + 1) for array in self.loops)
+        for array in self.loops:
+            array[stream] = 0
+
+    def relearn(self, memory: ReplayMemory) -> None:
+        for stream in range(self.task.streams.used):
+            self.start_stream(stream)
+
+    @property
+    def exploration(self) -> float:
+        return 0.0
+
+    def designs(self) -> tuple[Design, Design] | None:
+        """The usual and the cautious one. None before the first fit, or if the numbers fail."""
+        model, plant = self.task.tracker.model, self.task.plant
+        if model is not self._designed_for:
+            inline, smoothness = Fits(), self.settings.smoothness
+            inline.failed = self.task.fits.failed
+
+            def both() -> tuple[Design, Design]:
+                return design_of(model, plant, smoothness), design_of(
+                    model, plant, CAUTION * smoothness
+                )
+
+            self._designs = Fit(inline, "policy", both).result() if model.fits else None
+            self._designed_for, self._rules = model, rules_of(model, plant, self.settings)
+        return self._designs
+
+    @property
+    def ready(self) -> bool:
+        """Whether the model says well enough what the actions do."""
+        designs = self.designs()
+        return designs is not None and designs[0].doubt <= READY_DOUBT
+
+    def act(self, situations: Situations, choices: Choices) -> None:
+        tracker, facts = self.task.tracker, choices.facts
+        self._watch(situations)
+        if (designs := self.designs()) is None:
+            facts["reason"] = UNINFORMED
+            return
+        known = self._rules.known
+        np.minimum(known[0], self.known[0], out=self.known[0])
+        np.maximum(known[1], self.known[1], out=self.known[1])
+        rules, streams = self._rules._replace(known=self.known), self.task.streams.rows
+        act(
+            designs, rules, tracker.model, tracker.streams, streams, self.loops, situations, choices
+        )
+
+    def _watch(self, situations: Situations) -> None:
+        rows, streams = self.task.streams.rows, situations.stream
+        facts = rows.facts[streams]
+        own = facts["follows"] & (facts["observes"] | (rows.choice["source"][streams] == FALLBACK))
+        if own.any() and (place := self.watched.wants(streams[own])) is not None:
+            stream = streams[own][place]
+            doubted = self.task.tracker.readings(stream)["status"] >= MISSING
+            obs, step = (
+                np.where(doubted, np.nan, rows.obs[stream]),
+                int(rows.facts[stream]["steps"]),
+            )
+            self.watched.add(step, rows.taken[stream], obs, rows.setpoints[stream])
+
+    def learn(self, memory: ReplayMemory, fresh: int) -> None:
+        """The tracker does its learning."""
+
+    def relabelled(self, memory: ReplayMemory, new_meaning: bool) -> None:
+        """It keeps no memory."""
