@@ -59,20 +59,24 @@ def started(build, seed):
     fixed, plant = partial(build, setpoint_steps=10**6), build(seed)
     ours, usual = controlled(fixed, seed), run(fixed(seed))
     new = run(plant, controller_for(plant, seed), handover=0, steps=1000, seed=seed)
+    loop = run(build(seed), steps=1000)
     return (
         first_ratio(ours, usual),
         ours.error(WATCHED) / usual.error(WATCHED),
         np.mean(ours.sources[WATCHED:] == "policy"),
-        new.error(0) / run(build(seed), steps=1000).error(0),
+        new.error(0) / loop.error(0),
+        new.error(700) / loop.error(700),
     )
 
 
 def start_table(plants, count):
-    header("Plant", "Fixed: first 200, worst", "All 1,500", "In control", "From nothing", "Worst")
+    header(
+        "Plant", "Fixed: first 200, worst", "All 1,500", "In control", "From nothing", "From 700"
+    )
     for name, build in plants.items():
-        first, whole, share, new = np.array([started(build, seed) for seed in seeds(count)]).T
+        first, whole, share, *new = np.array([started(build, seed) for seed in seeds(count)]).T
         before = (f"{x:.2f}" for x in (first.max(), np.median(whole)))
-        row(name, *before, f"{share.mean():.0%}", f"{np.median(new):.2f}", f"{new.max():.2f}")
+        row(name, *before, f"{share.mean():.0%}", *(f"{x:.2f}" for x in np.median(new, axis=1)))
 
 
 def limited(build, seed):

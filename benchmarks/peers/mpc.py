@@ -120,6 +120,7 @@ def main():
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--wind", help="a CSV file of wind speeds, for the load")
     options = parser.parse_args()
+    warnings.simplefilter("ignore", FutureWarning)  # of casadi's, on NumPy's functions
     wind = {"series": read_column(options.wind, "ux")} if options.wind else {}
     times = "exod, median µs", "exod, mean µs with refits", "do-mpc, mean µs"
     header("Plant", "exod's error over do-mpc's", "do-mpc's over the PI's", "Its travel", *times)

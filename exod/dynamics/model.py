@@ -54,6 +54,7 @@ class PlantModel(NamedTuple):
     lead: float  # the steps by which unmeasured lags hold back v's effect
     bounds: Annotated[Floats, "2 hidden"]  # the least and the greatest estimate
     model_error_variance: Annotated[Floats, "hidden"]  # what the model's own error adds
+    excitation: Annotated[Floats, "action_dim"]  # how much each action has moved, feedback aside
     published: int  # how many values: k, unless one has lost all effect
     obstacle: int  # the verdict for a sample that cannot tell whether there is drift, or else 0
     epoch: int
@@ -89,6 +90,7 @@ def blank_model(obs_dim: int, drivers: Bools) -> PlantModel:
         lead=0.0,
         bounds=np.zeros((2, 0)),
         model_error_variance=np.zeros(0),
+        excitation=np.zeros(inputs - obs_dim),
         published=0,
         obstacle=WARMING_UP,
         epoch=0,

@@ -8,7 +8,7 @@ from exod.config.tracking import TrackingSettings
 from exod.dynamics.features import plain_atoms
 from exod.dynamics.fitting.alternation import Alternation
 from exod.dynamics.fitting.best import best_fit
-from exod.dynamics.fitting.excitation import feedback_of, obstacle_of
+from exod.dynamics.fitting.excitation import excitation_of, feedback_of, obstacle_of
 from exod.dynamics.fitting.finish import model_of
 from exod.dynamics.fitting.gauge import align
 from exod.dynamics.fitting.units import Readings, dithered
@@ -51,6 +51,7 @@ def fit_sample(sample: FitSample, old: PlantModel, settings: TrackingSettings, s
     model_error = estimate_model_error(fit, before if same_meaning else before[:, :0], sample)
     model = model_of(fit, old, same_meaning, model_error)._replace(
         obstacle=obstacle_of(readings, drivers_of(old.memory), fit.k > 0 or not most),
+        excitation=excitation_of(readings, drivers_of(old.memory)),
         published=max(fit.k, old.published) if most else 1,
     )
     embedder = fitted_embedder(fit, readings, settings, seed)

@@ -4,7 +4,7 @@ Fits start and take effect at counts of samples, so no result depends on the clo
 executor or on how a run is cut into calls.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from functools import partial
 from typing import Annotated, Any, ClassVar
@@ -80,6 +80,8 @@ class Tracker(Saved):
         self.counts = np.zeros(1, online.TRACKER_COUNTS)
         self.counts[["learning", "filtering", "recording"]] = True, self.filtering, not self.off
         self.schedule = schedule.opening(self.counts[0], variant_of(settings).first_fit)
+        # A policy that rests on the model may refuse a refit.
+        self.vetoes: Callable[[PlantModel], bool] = lambda model: False
         self.pending = None
         self._fit: Fit[Fitted] | None = None
         self.repack()
@@ -273,7 +275,7 @@ class Tracker(Saved):
         self.pending, self._fit, self.count["due"] = None, None, 0
         if sample is None or self.frozen:
             return
-        if fitted := fit and fit.result():
+        if (fitted := fit and fit.result()) and not self.vetoes(fitted.model):
             self.adopt(fitted, sample)
         self.schedule = schedule.finished(self.schedule, self.count, old, self.model)
 

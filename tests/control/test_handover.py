@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 from exod import Controller, InputError, NotReady
 from tests.control.processes import Loop, mean_error, watched
@@ -53,6 +54,22 @@ def test_a_fixed_setpoint_log_with_a_fallback_does_no_harm_and_learns():
     usual, loop = watched(**FIXED).run(200), watched(**FIXED).hand_over()
     assert mean_error(loop.run(200)) < 1.2 * mean_error(usual)
     assert "policy" in loop.run(1600)["source"]
+
+
+@pytest.mark.parametrize("kind", ["coarse", "saturating"])
+def test_feedback_that_is_not_linear_is_no_excitation(kind):
+    rng, level, integral, pipe, rows = np.random.default_rng(1), 0.0, 0.0, [0.0] * 3, []
+    for load in lfilter([0.02], [1, -0.99], rng.standard_normal(1500)):
+        seen = round(level / 0.02) * 0.02 if kind == "coarse" else level + rng.normal(0, 0.005)
+        integral, most = integral - 0.1 * seen, 1.0 if kind == "coarse" else 0.25
+        pipe.append(np.clip(integral - 2 * seen, -most, most))
+        rows.append((seen, pipe[-1]))
+        level += (pipe[-4] + load - level) / 15
+    obs, action = np.transpose(rows)
+    controller = Controller(1, {"low": -1, "high": 1}, mode="observe", objective={"targets": [0]})
+    controller.step_many(obs[:-1], action[:-1], obs[1:], setpoints=0 * obs[1:])
+    with pytest.raises(NotReady):
+        controller.set_mode(0, "control")
 
 
 def test_both_changes_of_hands_are_bumpless_and_a_suspect_target_hands_back():

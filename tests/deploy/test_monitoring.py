@@ -44,8 +44,8 @@ class Prometheus:
         flags = [f"--config.file={folder}/prometheus.yml", f"--storage.tsdb.path={folder}/data"]
         start(stack, "prometheus", *flags, f"--web.listen-address={self.address}")
 
-    def values(self, expr):
-        expr = expr.replace("$__rate_interval", "20s").replace("$stream", "gale")
+    def values(self, expr, stream="gale"):
+        expr = expr.replace("$__rate_interval", "20s").replace("$stream", stream)
         url = f"http://{self.address}/api/v1/query?{urllib.parse.urlencode({'query': expr})}"
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         with direct.open(url, timeout=30) as response:
@@ -56,6 +56,12 @@ class Prometheus:
             return self.values("count_over_time((exod_stream_steps_total > 3000)[1m:2s]) > 3")
 
 
+def hold_a_dryer(client):
+    objective = {"targets": [0], "limits": [{"obs": 0, "low": 90, "high": 140}]}
+    stream = client.open("dryer", 1, {"low": 0, "high": 100}, objective=objective)
+    stream.reset(120, setpoints=125, fallback=50)
+
+
 @pytest.fixture(scope="module")
 def watched(tmp_path_factory):
     folder = tmp_path_factory.mktemp("monitoring")
@@ -64,6 +70,7 @@ def watched(tmp_path_factory):
         prometheus = Prometheus(stack, folder, daemon.metrics)
         sim = ["sim", "gale", "--steps", 200_000, "--rate", 500, "--connect", daemon.endpoint]
         start(stack, sys.executable, "-m", "exod", *sim)
+        hold_a_dryer(daemon.client())
         eventually(prometheus.has_watched_learning, 240)
         yield daemon, prometheus
 
@@ -71,7 +78,7 @@ def watched(tmp_path_factory):
 @pytest.mark.parametrize("title", PANELS)
 def test_each_query_of_the_panel_returns_numbers(watched, title):
     for target in PANELS[title]["targets"]:
-        values = watched[1].values(target["expr"])
+        values = watched[1].values(target["expr"], "dryer" if "Targets" in title else "gale")
         assert values and all(map(math.isfinite, values)), target["expr"]
 
 

@@ -8,8 +8,9 @@ import numpy as np
 from scipy.signal import lfilter
 
 from exod.dynamics.fitting.alternation import Alternation
-from exod.dynamics.fitting.design import RIDGE, ridge
+from exod.dynamics.fitting.design import ridge
 from exod.dynamics.fitting.lags import FIRST_NOISES
+from exod.dynamics.fitting.noise import FLOOR
 from exod.dynamics.fitting.offset_noise import BOUNDS, OffsetNoise
 from exod.dynamics.memory import inputs_of
 from exod.dynamics.model import DRAWS
@@ -19,6 +20,8 @@ from exod.numeric.arrays import Bools, Floats
 CHAIN_POLES, CHAIN_LENGTH = (0.3, 0.85, 0.97), 3
 # With more outputs, each takes the first guess at its noise, and answers only to its own past.
 MOST_COUPLED = 8
+# Prior deviations: of any scaled weight, and of a pole, whose share is of its distance from 1.
+UNKNOWN_WIDTH, POLE_SHARE, LEAST_POLE_WIDTH = 100.0, 0.3, 0.01
 
 
 def plausible_errors(fit: Alternation) -> Floats:
@@ -33,28 +36,44 @@ def plausible_errors(fit: Alternation) -> Floats:
         whitened = {i: innovations(fit, i, taken[i], coupled) for i in group}
         pasts = [past_of(own) for _, own in whitened.values()]
         for i, (white, _) in whitened.items():
-            own = weight_errors(white, np.hstack(pasts), fit.weights[taken[i], 0, i], rng)
+            fitted, widths = fit.weights[taken[i], 0, i], prior_widths(fit, i)[taken[i]]
+            own = weight_errors(beyond(white, np.hstack(pasts)), fitted, widths, rng)
             errors[:, :, i] = own @ nearest_linear[:, taken[i]].T
     return errors
 
 
-def weight_errors(white: Floats, past: Floats, fitted: Floats, rng: np.random.Generator) -> Floats:
+def beyond(white: Floats, past: Floats) -> Floats:
+    counted = white.any(axis=1)
+    white, past = white[counted], past[counted]
+    return white - past @ ridge(past, white, np.ones(len(past)))
+
+
+def weight_errors(
+    white: Floats, fitted: Floats, widths: Floats, rng: np.random.Generator
+) -> Floats:
     """Draws, in mirrored pairs, for the regression of the first column on the others.
 
     Half are about the `fitted` weights, and half about those that this evidence alone would give.
     """
-    counted = white.any(axis=1)
-    white, past = white[counted], past[counted]
-    white = white - past @ ridge(past, white, np.ones(len(past)))
-    gram = white.T @ white
-    covariance = np.linalg.inv(gram[1:, 1:] + RIDGE**2 * np.eye(len(gram) - 1))
-    weights = covariance @ gram[1:, 0]
-    variance = max(gram[0, 0] - weights @ gram[1:, 0], 0.0) / max(len(white), 1)
-    sizes, axes = np.linalg.eigh(variance * covariance)
+    residuals, columns = white[:, 0] - white[:, 1:] @ fitted, white[:, 1:]
+    variance = residuals @ residuals / max(len(white), 1) + FLOOR
+    covariance = np.linalg.inv(columns.T @ columns / variance + np.diag(widths**-2.0))
+    sizes, axes = np.linalg.eigh(covariance)
     draws = rng.standard_normal((DRAWS // 2, len(sizes)))
     draws *= np.sqrt(np.abs(sizes) / (draws**2).mean(axis=0))
-    shifts = np.outer(np.arange(DRAWS) % 2, weights - fitted)
+    shifts = np.outer(np.arange(DRAWS) % 2, covariance @ columns.T @ residuals / variance)
     return np.asarray(np.vstack([draws, -draws]) @ axes.T + shifts)
+
+
+def prior_widths(fit: Alternation, output: int) -> Floats:
+    """Only the output's own pole is held near the fit's.
+
+    A lag on an action can undo a change in it. Far from the fit, such a pair would be unstable.
+    """
+    units, widths = fit.data.units, np.full(len(fit.terms), UNKNOWN_WIDTH)
+    least = LEAST_POLE_WIDTH * units.change.gain[output] / (units.inputs.gain[output] or np.inf)
+    widths[1 + output] = POLE_SHARE * abs(fit.weights[1 + output, 0, output]) + least + FLOOR
+    return widths
 
 
 def doubted_terms(fit: Alternation, output: int) -> Bools:

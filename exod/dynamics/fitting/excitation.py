@@ -15,6 +15,8 @@ SURPRISE = 0.2
 ROUNDED_LEVELS = 20
 # Each restart stirs the plant too.
 STEPS_PER_RESTART = 300
+SATURATED_SHARE = 0.2  # an action that is at an end more often is switched, and not saturated
+MOST_EXCITATION = 1e9
 CONVINCING_SAMPLES = 400  # that show no drift
 
 
@@ -29,22 +31,41 @@ def obstacle_of(readings: Readings, drivers: Bools, found_drift: bool) -> int:
 
 def is_feedback_only(readings: Readings, drivers: Bools) -> bool:
     """Whether some linear PID law, with a fixed setpoint, made every move."""
+    actions, ages = readings.sources[:, len(readings.poles) :], readings.ages
+    restarts = np.count_nonzero((ages == 0) & ~readings.starts)
+    moves, surprises = moves_and_surprises(readings, drivers)
+    if not len(moves) or restarts * STEPS_PER_RESTART > len(ages):
+        return False
+    allowed = SURPRISE * moves.std(axis=0) + [2 * rounding(one) for one in actions.T]
+    return bool((np.abs(surprises) <= allowed).all())
+
+
+def excitation_of(readings: Readings, drivers: Bools) -> Floats:
+    """For each action, its moves that were no feedback, in squares of a usual one that was."""
+    moves, surprises = moves_and_surprises(readings, drivers)
+    if not len(moves):  # too few to tell, which leaves it to the model's doubt
+        return np.full(moves.shape[1], MOST_EXCITATION)
+    usual = np.mean((moves - surprises) ** 2, axis=0) + 1e-100
+    return np.minimum((surprises**2).sum(axis=0) / usual, MOST_EXCITATION)
+
+
+def moves_and_surprises(readings: Readings, drivers: Bools) -> tuple[Floats, Floats]:
+    """The actions' moves, and what a linear PID law leaves of them. Empty if there are too few."""
     p, ages = len(readings.poles), readings.ages
     obs, actions = readings.sources[:, :p], readings.sources[:, p:]
-    moving = np.ptp(actions, axis=0) > 0
     outputs = ~drivers[:p] & (np.mean(readings.next_obs != obs, axis=0) > LEAST_CHANGES)
     sound = readings.fresh[:, outputs].all(axis=1)
-    times = np.flatnonzero((ages >= 3) & np.roll(sound, 1) & np.roll(sound, 2) & np.roll(sound, 3))
-    past = [obs[times - lag][:, outputs] for lag in range(3)] + [actions[times - 1]]
-    restarts = np.count_nonzero((ages == 0) & ~readings.starts)
-    if len(times) < 4 * np.hstack(past).shape[1] or restarts * STEPS_PER_RESTART > len(ages):
-        return False
-    moves = (actions[times] - actions[times - 1])[:, moving]
-    features = np.hstack(past) - np.hstack(past).mean(axis=0)
+    # A loop that now and then saturates is no less feedback for that.
+    ends = (actions == actions.min(axis=0)) | (actions == actions.max(axis=0))
+    free = ~(ends & (ends.mean(axis=0) < SATURATED_SHARE)).any(axis=1)
+    usable = (ages >= 3) & free & np.roll(free, 1)
+    times = np.flatnonzero(usable & np.roll(sound, 1) & np.roll(sound, 2) & np.roll(sound, 3))
+    past = np.hstack([obs[times - lag][:, outputs] for lag in range(3)] + [actions[times - 1]])
+    if len(times) < 4 * past.shape[1]:
+        return actions[:0], actions[:0]
+    moves, features = actions[times] - actions[times - 1], past - past.mean(axis=0)
     features = np.column_stack([features / (features.std(axis=0) + 1e-100), np.ones(len(times))])
-    surprises = np.abs(moves - features @ np.linalg.lstsq(features, moves, rcond=1e-9)[0])
-    allowed = SURPRISE * moves.std(axis=0) + [2 * rounding(one) for one in actions.T[moving]]
-    return bool((surprises <= allowed).all())
+    return moves, moves - features @ np.linalg.lstsq(features, moves, rcond=1e-9)[0]
 
 
 def rounding(values: Floats) -> float:

@@ -23,6 +23,8 @@ from exod.policies.predictive.rules import Rules
 from exod.policies.sources import FAILING, NO_SETPOINT, OUT_OF_RANGE, UNINFORMED
 from exod.policies.streams import StreamRows, last_action
 
+AT_BOUND, DISAGREEMENT = 0.01, 0.1  # shares of an actuator's range
+
 
 class Loops(NamedTuple):
     """What the policy keeps for each stream."""
@@ -91,13 +93,39 @@ def act(
             )
             loops.intent[stream] = choices.action[row]
             choice.reason = FAILING * (not np.isfinite(choices.action[row].sum()))
-            if facts.new_setpoint or not facts.in_charge:
-                loops.sides[stream] = 0.0
-            if facts.in_charge:
-                errors = aim.setpoints - estimate[:p]
-                monitors.count_swings(
-                    monitor, errors, design.swing, loops.sides[stream], design.period
-                )
+            watch_errors(design, rules, streams, loops, stream, aim, choice.unmet != 0)
+
+
+@kernel
+def watch_errors(
+    design: Design,
+    rules: Rules,
+    streams: StreamRows,
+    loops: Loops,
+    stream: int,
+    aim: Aim,
+    unmet: bool,
+) -> None:
+    facts, monitor = streams.facts[stream], loops.monitor[stream]
+    if facts.new_setpoint or not facts.in_charge:
+        loops.sides[stream], monitor.stalled = 0.0, 0
+    if not facts.in_charge:
+        return
+    errors, worst, stalled = (
+        aim.setpoints - loops.estimate[stream, : len(aim.setpoints)],
+        0.0,
+        False,
+    )
+    monitors.count_swings(monitor, errors, design.swing, loops.sides[stream], design.period)
+    for i in rules.targets:
+        worst = max(worst, abs(errors[i]) / design.swing[i])
+    for j, actuator in enumerate(streams.actuators[stream]):
+        action, span = aim.last[j], design.spans[j]
+        at_bound = min(action - rules.bounds[0, j], rules.bounds[1, j] - action) < AT_BOUND * span
+        stalled |= at_bound and abs(actuator.fallback - action) > DISAGREEMENT * span
+    # A limit may be a good reason to overrule the fallback.
+    excused = unmet or beyond_limit(design, streams.setpoints[stream])
+    monitors.count_stall(monitor, stalled and not excused, worst, design.period)
 
 
 @lean_kernel

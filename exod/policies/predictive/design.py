@@ -25,6 +25,8 @@ FEEDBACK_TIMES = 4.0  # of the loop's dead time and response time
 APPROACH_DOUBTS, LEAST_RESERVE, MOST_RESERVE = 2.0, 0.1, 0.5
 # The doubt under which the policy takes over, and the greater one at which it gives up.
 READY_DOUBT, TOLERATED_DOUBT, NO_DOUBT_KNOWN = 0.35, 0.6, 1e3
+# Where feedback made nearly every move, even a sure fit may be the controller's inverse.
+LEAST_EXCITATION = 100.0
 
 POINT = record(output=np.int64, step=np.int64)
 LIMIT_POINT = record(
@@ -77,7 +79,8 @@ def design_of(model: PlantModel, plant: PlantDescription, smoothness: float) -> 
     prices = smoothness * move_prices(nominal * weights, horizon, plant.targets)
     priced = moves.T * np.outer(1.0 / gaps, prices).ravel()
     caution = np.einsum("dri,drj->ij", errors, errors) / len(errors)
-    inverse = np.linalg.inv(effect.T @ effect + priced @ moves + caution)
+    hessian = effect.T @ effect + priced @ moves + caution
+    inverse = np.linalg.inv(hessian + HARD * np.diag(np.diag(hessian)))
 
     # Feedback mends an error once it shows, so a margin need only cover the time until it can.
     waits = horizon.dead_times.min(axis=0) % horizon.steps + int(2 * horizon.response_times.max())
@@ -95,8 +98,8 @@ def design_of(model: PlantModel, plant: PlantDescription, smoothness: float) -> 
     from_errors = inverse @ effect.T * roots
     steps = from_errors @ (points["output"][:, None] == plant.targets)
     doubt = doubt_of(effect * unchecked[:, None], errors, steps, actions)
-    unmoved = model.input_gains[plant.obs_dim : plant.obs_dim + actions] == 0
-    if model.obstacle or (unmoved & (plant.actions.high > plant.actions.low)).any():
+    unstirred = (model.excitation < LEAST_EXCITATION) & (plant.actions.high > plant.actions.low)
+    if model.obstacle or unstirred.any():
         doubt = NO_DOUBT_KNOWN
     return contiguous(
         Design(

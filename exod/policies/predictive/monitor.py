@@ -17,6 +17,8 @@ MONITOR = record(
     unrest=np.float64,  # of the clipped error, over a longer time
     swings=np.float64,  # a fading count of the errors' swings from side to side
     cautious=np.int64,  # steps for which the loop stays slow, as it has oscillated
+    stalled=np.int64,  # steps with an actuator at a bound that the fallback is far from
+    stalled_error=np.float64,  # at the first of them
     wait=np.int64,  # steps until the policy is trusted again
     failures=np.int64,  # of this plant model, on this stream
     fit=np.int64,  # that the estimate belongs to
@@ -69,18 +71,33 @@ def count_swings(monitor: Any, errors: Floats, swing: Floats, sides: Floats, mem
 
 
 @lean_kernel
-def is_failing(monitor: Any, guards_limit: bool) -> bool:
-    """A failure is not forgiven at once, as a quiet plant hides it. Each one doubles the wait.
+def count_stall(monitor: Any, stalled: bool, error: float, patience: float) -> None:
+    """A model of the wrong sign drives to a bound, and then predicts the steady error well."""
+    if not (stalled and monitor.stalled):
+        monitor.stalled, monitor.stalled_error = 0, error
+    monitor.stalled += stalled
+    if monitor.stalled > patience:
+        if error >= max(monitor.stalled_error, 1.0):
+            fail(monitor)
+        monitor.stalled = 0
 
-    The fallback would chase a setpoint that lies beyond a limit, so there a poor model only slows.
-    """
+
+@lean_kernel
+def fail(monitor: Any) -> None:
+    """A failure is not forgiven at once, as a quiet plant hides it. Each one doubles the wait."""
+    monitor.failures, monitor.swings = monitor.failures + (not monitor.wait), 0.0
+    monitor.wait = FIRST_WAIT << min(max(monitor.failures - 1, 0), MOST_DOUBLINGS)
+
+
+@lean_kernel
+def is_failing(monitor: Any, guards_limit: bool) -> bool:
+    """The fallback would chase a setpoint beyond a limit, so there a poor model only slows down."""
     worse_than_blind = monitor.error > WORSE_THAN_BLIND * (monitor.blind_error + FAIR_NOISE)
     poor = monitor.swings > OSCILLATING_SWINGS or not monitor.excess <= FAILING_EXCESS
     if poor and guards_limit:
         monitor.cautious, poor = CAUTIOUS_STEPS, False
     if worse_than_blind or poor:
-        monitor.failures, monitor.swings = monitor.failures + (not monitor.wait), 0.0
-        monitor.wait = FIRST_WAIT << min(max(monitor.failures - 1, 0), MOST_DOUBLINGS)
+        fail(monitor)
     else:
         monitor.wait = max(monitor.wait - 1, 0)
     return bool(monitor.wait > 0)

@@ -18,6 +18,9 @@ from exod.numeric.quadratic import multipliers
 from exod.policies.predictive.design import Design
 from exod.policies.predictive.observer import advance_hidden
 
+# The share of its margin that a plan may use, so that noise at the setpoint does not jolt it.
+LEEWAY = 0.3
+
 
 class Aim(NamedTuple):
     """What is asked of one plan."""
@@ -110,6 +113,7 @@ def bound_outputs(
         margin = min(point.margin * unrest, (point.high - point.low) / 2)
         least, most, now = point.low + margin, point.high - margin, course[0, point.output]
         setpoints[point.output] = min(max(setpoints[point.output], least), most)
+        least, most = least - LEEWAY * margin, most + LEEWAY * margin
         # The reserve shrinks as the value closes in, and leaves room between two limits.
         room = min((most - least) / 2, 1e100)
         least += design.reserve * min(max(now - least, 0.0), room)

@@ -1,10 +1,12 @@
 """`learner = "predictive"`: holds setpoints and limits, with no reward."""
 
+from functools import partial
 from typing import Annotated
 
 import numpy as np
 
 from exod.config import Settings
+from exod.dynamics.model import PlantModel
 from exod.dynamics.sensors import MISSING
 from exod.errors import InputError
 from exod.numeric.arrays import Floats, with_rows
@@ -13,7 +15,7 @@ from exod.numeric.saved import Sizes, require, require_counts
 from exod.policies.memory import ReplayMemory
 from exod.policies.policy import Choices, Policy, Situations, Task
 from exod.policies.predictive.acting import Loops, act
-from exod.policies.predictive.design import READY_DOUBT, Design, design_of
+from exod.policies.predictive.design import READY_DOUBT, TOLERATED_DOUBT, Design, design_of
 from exod.policies.predictive.monitor import MONITOR
 from exod.policies.predictive.observer import estimate_size
 from exod.policies.predictive.rules import rules_of
@@ -50,6 +52,7 @@ class Predictive(Policy):
         self.known = np.repeat([[np.inf], [-np.inf]], plant.obs_dim, axis=1)
         self.watched = Watched(plant)
         self._designs: tuple[Design, Design] | None = None
+        task.tracker.vetoes = self._vetoes
         self._designed_for = task.tracker.model._replace(fits=-1)
 
     def sizes(self) -> Sizes:
@@ -75,19 +78,29 @@ class Predictive(Policy):
 
     def designs(self) -> tuple[Design, Design] | None:
         """The usual and the cautious one. None before the first fit, or if the numbers fail."""
-        model, plant = self.task.tracker.model, self.task.plant
-        if model is not self._designed_for:
-            inline, smoothness = Fits(), self.settings.smoothness
-            inline.failed = self.task.fits.failed
-
-            def both() -> tuple[Design, Design]:
-                return design_of(model, plant, smoothness), design_of(
-                    model, plant, CAUTION * smoothness
-                )
-
-            self._designs = Fit(inline, "policy", both).result() if model.fits else None
-            self._designed_for, self._rules = model, rules_of(model, plant, self.settings)
+        if (model := self.task.tracker.model) is not self._designed_for:
+            self._designs, self._designed_for = self._designs_for(model), model
+            self._rules = rules_of(model, self.task.plant, self.settings)
         return self._designs
+
+    def _designs_for(self, model: PlantModel) -> tuple[Design, Design] | None:
+        design, smoothness = partial(design_of, model, self.task.plant), self.settings.smoothness
+        inline = Fits()
+        inline.failed = self.task.fits.failed
+
+        def both() -> tuple[Design, Design]:
+            return design(smoothness), design(CAUTION * smoothness)
+
+        return Fit(inline, "policy", both).result() if model.fits else None
+
+    def _vetoes(self, model: PlantModel) -> bool:
+        """A model that is controlling well is not given up for one that could not control."""
+        rows = self.task.streams.rows
+        in_use = rows.facts["open"] & ~rows.facts["observes"]
+        if not (in_use.any() and rows.facts["in_charge"][in_use].all()):
+            return False
+        designs = self._designs_for(model)
+        return designs is None or designs[0].doubt > TOLERATED_DOUBT
 
     @property
     def ready(self) -> bool:
