@@ -18,7 +18,7 @@ import numpy as np
 import polars as pl
 
 import exod_sims
-from exod.experiments.demo import await_ready, serve
+from exod.experiments.demo.runs import await_ready, serve
 from exod.replay.affine_map import AffineFit
 from exod.replay.writing import write_table
 

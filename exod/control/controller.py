@@ -82,8 +82,9 @@ class Controller:
         """With no stream, and any `max_action_change` that an earlier version has accepted."""
         unlimited = {**settings, "max_action_change": None}
         controller = cls(**plant, seed=seed, settings=unlimited, mode=None, executor=executor)
-        controller.settings = with_learner(override(Settings(), settings), controller.plant)
-        controller._adopt(*controller._untrained())
+        if settings.get("max_action_change"):
+            controller.settings = with_learner(override(Settings(), settings), controller.plant)
+            controller._adopt(*controller._untrained())
         return controller
 
     def __reduce__(self) -> tuple[Any, ...]:

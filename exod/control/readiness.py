@@ -33,7 +33,7 @@ def require_ready(core: Core, parts: Parts, has_fallback: bool) -> None:
     if core.acted or has_fallback or core.samples < LEAST_WATCHED:
         return
     if isinstance(parts.policy, Predictive):
-        if not parts.policy.ready:
+        if core.observed and not parts.policy.ready:
             raise NotReady(
                 "mode: what this model has watched does not show well enough what the actions do. "
                 + REMEDIES.format("600 steps or more, with changes of every setpoint")

@@ -127,7 +127,9 @@ class StreamTable(Saved):
         require_within(self.used, "used", max(self.open(), default=-1) + 1, len(rows.facts))
         require_within(rows.facts["last_sample"], "rows.facts.last_sample", -1)
         counts = ["steps", "breaks", "rewarded_steps", "baseline_steps", "test_steps", "handbacks"]
-        require_counts(rows.facts[counts], "rows.facts")
+        require_counts(rows.facts[[*counts, "limit_breaks", "ramp_steps"]], "rows.facts")
+        require_within(rows.actuators["pulse_left"], "rows.actuators.pulse_left", 0)
+        require_within(rows.choice["unmet"], "rows.choice.unmet", 0)
         last_index = len(self.plant.actions) - 1
         require_within(rows.choice["index"][: self.used], "rows.choice.index", -1, last_index)
         require_within(rows.choice["source"], "rows.choice.source", 0, len(SOURCES) - 1)

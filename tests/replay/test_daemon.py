@@ -68,7 +68,7 @@ def test_batches_modes_and_loose_forms_replay_exactly(exod, daemon):
         else:
             lone.step(next_obs, 1, allowed=[1, 2])
         if step == 59:
-            lone.configure(mode="control")
+            lone.configure(mode="control", force=True)
     assert exod.findings("right", "--state", daemon.state)["reproduced"]
     exod("export", "lone", "--state", daemon.state, "--out", "lone.csv")
     assert exod.findings("lone.csv")["reproduced"]
@@ -131,9 +131,10 @@ def test_a_wrong_simulator_is_named(sim, arguments, message):
 def test_status_shows_a_name_as_text(exod, daemon):
     daemon.client().open("[red]a[/red]", 1, [0, 1]).step([1.0], -2.5, obs=[0.0], action=0)
     lines = exod("status", "[red]a[/red]", "--connect", daemon.endpoint).splitlines()
-    assert lines[-1].split()[:4] + lines[-1].split()[-1:] == [
+    assert lines[-1].split()[:5] + lines[-1].split()[-1:] == [
         "[red]a[/red]",
         "control",
+        "explore",
         "warm-up",
         "1",
         "-2.5",

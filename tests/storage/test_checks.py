@@ -22,7 +22,7 @@ TRAINED = {
 }
 ACTIONS = exod_sims.make("toy").actions
 # Bits, and counts of which any value is harmless.
-UNBOUNDED = ("flags", "due_in", "arrivals", "pending.transitions.stream")
+UNBOUNDED = ("flags", "due_in", "arrivals", "pulse", "pending.transitions.stream")
 
 
 def blank(kind):

@@ -15,7 +15,7 @@ SURPRISE = 0.2
 ROUNDED_LEVELS = 20
 # Each restart stirs the plant too.
 STEPS_PER_RESTART = 300
-SATURATED_SHARE = 0.2  # an action that is at an end more often is switched, and not saturated
+SATURATED_SHARE = 0.2  # a listed action that is at an end more often is switched, not saturated
 MOST_EXCITATION = 1e9
 CONVINCING_SAMPLES = 400  # that show no drift
 
@@ -55,9 +55,10 @@ def moves_and_surprises(readings: Readings, drivers: Bools) -> tuple[Floats, Flo
     obs, actions = readings.sources[:, :p], readings.sources[:, p:]
     outputs = ~drivers[:p] & (np.mean(readings.next_obs != obs, axis=0) > LEAST_CHANGES)
     sound = readings.fresh[:, outputs].all(axis=1)
-    # A loop that now and then saturates is no less feedback for that.
+    # A loop that saturates is no less feedback for that.
     ends = (actions == actions.min(axis=0)) | (actions == actions.max(axis=0))
-    free = ~(ends & (ends.mean(axis=0) < SATURATED_SHARE)).any(axis=1)
+    continuous = np.array([rounding(one) > 0 for one in actions.T])
+    free = ~(ends & (continuous | (ends.mean(axis=0) < SATURATED_SHARE))).any(axis=1)
     usable = (ages >= 3) & free & np.roll(free, 1)
     times = np.flatnonzero(usable & np.roll(sound, 1) & np.roll(sound, 2) & np.roll(sound, 3))
     past = np.hstack([obs[times - lag][:, outputs] for lag in range(3)] + [actions[times - 1]])

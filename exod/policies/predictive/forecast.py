@@ -15,6 +15,7 @@ from exod.dynamics.model import PlantModel, workspace
 from exod.dynamics.verdicts import VERDICTS
 from exod.numeric.arrays import Bools, Floats, Ints, contiguous
 from exod.numeric.compile import kernel
+from exod.numeric.fits import FailedFit, attempt
 from exod.plant.description import PlantDescription
 from exod.policies.choice import nearest_allowed
 from exod.policies.predictive import observer as observers
@@ -51,8 +52,8 @@ def compare(
 ) -> Comparison:
     if model.obstacle:
         return Comparison(None, VERDICTS[model.obstacle].advice)
-    design, rules = design_of(model, plant, settings.smoothness), rules_of(model, plant, settings)
-    if design.doubt > READY_DOUBT:
+    design = attempt("policy", lambda: design_of(model, plant, settings.smoothness))
+    if isinstance(design, FailedFit) or design.doubt > READY_DOUBT:
         return Comparison(
             None,
             "The log does not show well enough what the actions do. Record more or larger changes "
@@ -74,7 +75,7 @@ def compare(
         log._replace(action=log.action.copy(), next_obs=log.next_obs.copy())
         for _ in range(1 + len(model.linear_errors))
     ]
-    free = unbounded(model.memory)
+    free, rules = unbounded(model.memory), rules_of(model, plant, settings)
     for run, error in zip(runs, [0.0, *model.linear_errors], strict=True):
         simulate(design, rules, model, Plausible(free, model.linear + error), ages, ours, run)
     weights = output_weights(model, plant)[targets]
@@ -92,12 +93,9 @@ def resampled(logged: Floats, simulated: Floats) -> Forecast:
     """Over the plausible plants, and over stretches of the log, as the future will have others."""
     cuts = np.linspace(0, len(logged), BLOCKS, endpoint=False).astype(np.int64)
     counts = np.random.default_rng(0).multinomial(BLOCKS, np.full(BLOCKS, 1 / BLOCKS), RESAMPLES).T
-    ratios = np.add.reduceat(simulated, cuts, axis=1) @ counts
-    ratios = ratios / np.maximum(np.add.reduceat(logged, cuts) @ counts, 1e-100)
-    ratio, (low, high) = (
-        np.median(simulated.sum(axis=1)) / logged.sum(),
-        np.quantile(ratios, INTERVAL),
-    )
+    ours, theirs = (np.add.reduceat(one, cuts, axis=-1) @ counts for one in (simulated, logged))
+    low, high = np.quantile(ours / np.maximum(theirs, 1e-100), INTERVAL)
+    ratio = np.median(simulated.sum(axis=1)) / logged.sum()
     return Forecast(float(ratio), float(min(low, ratio)), float(max(high, ratio)))
 
 
