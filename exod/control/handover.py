@@ -16,7 +16,7 @@ from exod.numeric.compile import kernel, lean_kernel, pinned
 from exod.plant.actions import ActionSet
 from exod.policies.choice import nearest_allowed
 from exod.policies.policy import Choices, Situations
-from exod.policies.sources import EXPLORE, FALLBACK, HOLD, POLICY, UNINFORMED, UNTRIED
+from exod.policies.sources import EXPLORE, FAILING, FALLBACK, HOLD, POLICY, UNINFORMED, UNTRIED
 from exod.policies.states import copy
 from exod.policies.streams import StreamRows, last_action
 
@@ -76,7 +76,7 @@ def hand_over(
         if testing:
             add_signal(guard, facts, stream, actuators, action)
             any_testing = True
-        ramped = ramp(guard, facts, last, action)
+        ramped = ramp(guard, facts, actuators, choice.reason == FAILING, last, action)
         reach = guard.signal if testing and not ramped else guard.departure
         bounds, index = (
             around(guard, base, reach, testing or not np.isnan(actuators[0].fallback)),
@@ -146,16 +146,21 @@ def add_signal(guard: Guard, facts: Any, stream: int, actuators: Any, action: Fl
 
 
 @lean_kernel
-def ramp(guard: Guard, facts: Any, last: Floats, action: Floats) -> bool:
+def ramp(
+    guard: Guard, facts: Any, actuators: Any, failing: bool, last: Floats, action: Floats
+) -> bool:
     """Slow the action after a change of hands. Returns whether that still takes effect.
 
     A policy's ramp steepens, as it plans on being quick. A new setpoint is a reason to move.
+    What a failing policy did is undone as fast as it was done.
     """
     steepness, slowed = 1 + (RAMP_STEPS - facts.ramp_steps) * facts.in_charge, False
-    for part in range(len(action) if facts.ramp_steps and not facts.new_setpoint else 0):
-        most = steepness * guard.ramp[part]
-        if abs(action[part] - last[part]) > most:
+    for part, actuator in enumerate(actuators):
+        most = max(steepness * guard.ramp[part], actuator.stride * failing)
+        if facts.ramp_steps and not facts.new_setpoint and abs(action[part] - last[part]) > most:
             action[part], slowed = last[part] + np.sign(action[part] - last[part]) * most, True
+        own_move = abs(action[part] - last[part]) * facts.in_charge
+        actuator.stride = max(own_move, actuator.stride * (1 - 1 / RAMP_STEPS))
     facts.ramp_steps = facts.ramp_steps - 1 if slowed else 0
     return slowed
 

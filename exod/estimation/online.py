@@ -151,15 +151,15 @@ def remember(
         ):
             reservoir.claim(held.slots, stream, counts.seen, patience)
         if facts.energy > ALARM_LEVEL:
-            ask_for_fit(counts)
+            ask_for_fit(counts, ALARM_DELAY)
 
 
 @lean_kernel
-def ask_for_fit(counts: Any) -> None:
+def ask_for_fit(counts: Any, delay: int) -> None:
     """Each fit that is asked for doubles the wait before another may be."""
     if counts.recorded >= counts.quiet_until:
-        counts.alarmed |= counts.recorded + ALARM_DELAY < counts.next_fit
-        counts.next_fit = min(counts.next_fit, counts.recorded + ALARM_DELAY)
+        counts.alarmed |= counts.recorded + delay < counts.next_fit
+        counts.next_fit = min(counts.next_fit, counts.recorded + delay)
 
 
 @pinned

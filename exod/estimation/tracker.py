@@ -177,10 +177,10 @@ class Tracker(Saved):
             self.submit()
             self.finish_fit()
 
-    def ask_for_fit(self) -> None:
-        """The coming samples will show what the model lacks."""
+    def ask_for_fit(self, samples: int = online.ALARM_DELAY) -> None:
+        """So many more samples will show what the model lacks."""
         if self.fits:
-            online.ask_for_fit(self.count)
+            online.ask_for_fit(self.count, samples)
 
     def labelled_samples(self) -> LabelledSamples:
         return labelled.labelled_samples(self.reservoir)

@@ -49,6 +49,7 @@ ACTUATOR = record(
     held=np.float64,  # stands in for the fallback
     trend=np.float64,  # running mean of the fallback
     movement=np.float64,  # running mean of its distance from that
+    stride=np.float64,  # the fading largest of the policy's moves
     pulse=np.int64,  # the length of the test signal's pulse, with its sign
     pulse_left=np.int64,  # steps, of that pulse and of the opposite one that follows
 )

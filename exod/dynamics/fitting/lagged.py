@@ -27,7 +27,7 @@ from exod.dynamics.memory import (
     reach_of,
     with_channels,
 )
-from exod.numeric.arrays import Floats, Records
+from exod.numeric.arrays import Floats, Ints, Records
 
 MOST_SEARCHED = 8  # outputs
 LEAST_Z_SCORE = 5.0
@@ -91,13 +91,17 @@ def fit_from(
 
 
 def better_equations(searches: list[LagSearch], rival: Alternation) -> list[Equation]:
-    """`rival`'s stays where a search has taken a precise output's curvature for drift."""
-    return [
-        rivals_equation(rival, search.output)
-        if shortfall > CLEAR_MARGIN / 2
-        else searched_equation(search)
+    """`rival`'s stays where there was no search, or one took an output's curvature for drift."""
+    found = {
+        search.output: searched_equation(search)
         for search, shortfall in zip(searches, shortfalls(searches, rival), strict=True)
-    ]
+        if shortfall <= CLEAR_MARGIN / 2
+    }
+    return [found.get(i) or rivals_equation(rival, i) for i in varying_outputs(rival.data).tolist()]
+
+
+def varying_outputs(data: FitData) -> Ints:
+    return np.flatnonzero((data.change * data.fresh).any(axis=0))
 
 
 def searched_equation(search: LagSearch) -> Equation:
@@ -177,7 +181,7 @@ def searched_outputs(data: FitData, rival: Alternation) -> list[int]:
     With no feedback that correlation shows a dead time plainly. Then an output that has none, and
     is not linear either, has nothing to gain.
     """
-    varying = np.flatnonzero((data.change * data.fresh).any(axis=0))
+    varying = varying_outputs(data)
     drivers = plain_atoms(data.inputs)[1:][drivers_of(data.units.memory)]
     moves, errors = np.diff(data.atoms[:, drivers], axis=0), rival.errors[1:, varying]
     errors = np.tanh(errors / (errors.std(axis=0) + 1e-9))

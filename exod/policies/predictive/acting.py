@@ -47,9 +47,9 @@ def act(
     loops: Loops,
     situations: Situations,
     choices: Choices,
-) -> None:
-    """The second design is the cautious one."""
-    space, p, design = workspace(model), len(model.sensors), designs[0]
+) -> bool:
+    """The second design is the cautious one. Returns whether the model is serving badly."""
+    space, p, design, troubled = workspace(model), len(model.sensors), designs[0], False
     for row, stream in enumerate(situations.stream):
         facts, choice, monitor = streams.facts[stream], choices.facts[row], loops.monitor[stream]
         estimate, obs = loops.estimate[stream], situations.state[row, :p]
@@ -94,6 +94,8 @@ def act(
             loops.intent[stream] = choices.action[row]
             choice.reason = FAILING * (not np.isfinite(choices.action[row].sum()))
             watch_errors(design, rules, streams, loops, stream, aim, choice.unmet != 0)
+        troubled |= monitor.cautious > 0 or choice.reason == FAILING
+    return troubled
 
 
 @kernel

@@ -11,7 +11,7 @@ from exod.dynamics.sensors import MISSING
 from exod.errors import InputError
 from exod.numeric.arrays import Floats, with_rows
 from exod.numeric.fits import Fit, Fits
-from exod.numeric.saved import Sizes, require, require_counts
+from exod.numeric.saved import Sizes, require, require_counts, require_within
 from exod.policies.memory import ReplayMemory
 from exod.policies.policy import Choices, Policy, Situations, Task
 from exod.policies.predictive.acting import Loops, act
@@ -22,7 +22,11 @@ from exod.policies.predictive.rules import rules_of
 from exod.policies.predictive.watched import Watched
 from exod.policies.sources import FALLBACK, UNINFORMED
 
-CAUTION = 100.0  # times the price of a move, for a loop that has oscillated
+# Times the price of a move: for a proven model, for one on trial, and after an oscillation.
+CAUTIONS = 1.0, 10.0, 100.0
+# A gentle loop does not show the fast response that brisk control rests on. So a model is on trial
+# until it has been fitted again, on at least so many steps of its own control.
+TRIAL_STEPS = 50
 
 
 class Predictive(Policy):
@@ -33,6 +37,8 @@ class Predictive(Policy):
     loops: Loops
     known: Annotated[Floats, "2 obs_dim"]  # the range over which the model has predicted
     watched: Watched
+    steps_on_trial: int
+    proving_fit: int  # the first fit to have seen them
 
     def __init__(self, task: Task, settings: Settings, seed: int) -> None:
         plant = task.plant
@@ -51,7 +57,8 @@ class Predictive(Policy):
         )
         self.known = np.repeat([[np.inf], [-np.inf]], plant.obs_dim, axis=1)
         self.watched = Watched(plant)
-        self._designs: tuple[Design, Design] | None = None
+        self.steps_on_trial = self.proving_fit = 0
+        self._designs: tuple[Design, ...] | None = None
         task.tracker.vetoes = self._vetoes
         self._designed_for = task.tracker.model._replace(fits=-1)
 
@@ -61,6 +68,7 @@ class Predictive(Policy):
 
     def check(self) -> None:
         require_counts(self.loops.monitor, "loops.monitor")
+        require_within(min(self.steps_on_trial, self.proving_fit), "steps_on_trial", 0)
         require(len(self.loops.monitor) >= self.task.streams.used, "loops", "a row for each stream")
 
     def start_stream(self, stream: int) -> None:
@@ -76,22 +84,23 @@ class Predictive(Policy):
     def exploration(self) -> float:
         return 0.0
 
-    def designs(self) -> tuple[Design, Design] | None:
-        """The usual and the cautious one. None before the first fit, or if the numbers fail."""
+    def designs(self) -> tuple[Design, ...] | None:
+        """One for each of CAUTIONS. None before the first fit, or if the numbers fail."""
         if (model := self.task.tracker.model) is not self._designed_for:
             self._designs, self._designed_for = self._designs_for(model), model
             self._rules = rules_of(model, self.task.plant, self.settings)
         return self._designs
 
-    def _designs_for(self, model: PlantModel) -> tuple[Design, Design] | None:
+    def _designs_for(self, model: PlantModel) -> tuple[Design, ...] | None:
         design, smoothness = partial(design_of, model, self.task.plant), self.settings.smoothness
         inline = Fits()
         inline.failed = self.task.fits.failed
 
-        def both() -> tuple[Design, Design]:
-            return design(smoothness), design(CAUTION * smoothness)
+        def each() -> tuple[Design, ...]:
+            usual, *slower = (design(caution * smoothness) for caution in CAUTIONS)
+            return usual, *(one._replace(doubt=usual.doubt) for one in slower)
 
-        return Fit(inline, "policy", both).result() if model.fits else None
+        return Fit(inline, "policy", each).result() if model.fits else None
 
     def _vetoes(self, model: PlantModel) -> bool:
         """A model that is controlling well is not given up for one that could not control."""
@@ -118,9 +127,20 @@ class Predictive(Policy):
         np.minimum(known[0], self.known[0], out=self.known[0])
         np.maximum(known[1], self.known[1], out=self.known[1])
         rules, streams = self._rules._replace(known=self.known), self.task.streams.rows
-        act(
-            designs, rules, tracker.model, tracker.streams, streams, self.loops, situations, choices
-        )
+        in_use = designs[self._on_trial(situations)], designs[-1]
+        model, beliefs = tracker.model, tracker.streams
+        if act(in_use, rules, model, beliefs, streams, self.loops, situations, choices):
+            tracker.ask_for_fit(TRIAL_STEPS)
+
+    def _on_trial(self, situations: Situations) -> bool:
+        tracker = self.task.tracker
+        if self.steps_on_trial < TRIAL_STEPS:
+            in_charge = self.task.streams.rows.facts["in_charge"][situations.stream]
+            self.steps_on_trial += int(np.count_nonzero(in_charge))
+            self.proving_fit = tracker.fits + 1 + (tracker.pending is not None)
+        elif tracker.fits < self.proving_fit:
+            tracker.ask_for_fit(TRIAL_STEPS)
+        return tracker.fits < self.proving_fit
 
     def _watch(self, situations: Situations) -> None:
         rows, streams = self.task.streams.rows, situations.stream
