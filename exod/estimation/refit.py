@@ -35,10 +35,17 @@ class Fitted(NamedTuple):
     labels: Floats
 
 
-def fit_sample(sample: FitSample, old: PlantModel, settings: TrackingSettings, seed: int) -> Fitted:
+def fit_sample(
+    sample: FitSample,
+    old: PlantModel,
+    settings: TrackingSettings,
+    seed: int,
+    for_control: bool = False,
+) -> Fitted:
     run, most = sample.transitions, settings.max_hidden if settings.tracker == "filter" else 0
     old = old._replace(sensors=described_sensors(run.obs, run.next_obs))
     readings, before = read_under(old, sample)
+    readings = readings._replace(keeps_paths=for_control and run.action.shape[1] > 1)
     known = scale_labels(sample, before, old)
     start = known if not old.fits and np.isfinite(known).all() else before
     blurred = dithered(readings, old.sensors, np.random.default_rng(seed))

@@ -80,7 +80,8 @@ class Tracker(Saved):
         self.counts = np.zeros(1, online.TRACKER_COUNTS)
         self.counts[["learning", "filtering", "recording"]] = True, self.filtering, not self.off
         self.schedule = schedule.opening(self.counts[0], variant_of(settings).first_fit)
-        # A policy that rests on the model may refuse a refit.
+        # A policy that plans through the model says so, and may refuse a refit.
+        self.for_control = False
         self.vetoes: Callable[[PlantModel], bool] = lambda model: False
         self.pending = None
         self._fit: Fit[Fitted] | None = None
@@ -267,7 +268,9 @@ class Tracker(Saved):
     def submit(self) -> None:
         self._fit = None
         if self.pending is not None and len(self.pending.rows) >= MIN_SAMPLES:
-            job = partial(fit_sample, self.pending, self.model, self.settings, self.seed)
+            job = partial(
+                fit_sample, self.pending, self.model, self.settings, self.seed, self.for_control
+            )
             self._fit = Fit(self._fits, "tracker", job)
 
     def finish_fit(self) -> None:

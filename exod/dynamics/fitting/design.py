@@ -35,6 +35,7 @@ class FitData(NamedTuple):
     fresh: Bools  # (n, p): which of o′ are evidence
     poles: Floats  # (p,)
     feedback: float  # how far the actions answer to the outputs, from 0 to 1
+    keeps_paths: bool  # as in Readings
     free: Bools  # (1 + inputs, p): the linear terms that each output takes at no price
 
     @property

@@ -52,10 +52,18 @@ def parsimony(fit: Alternation) -> float:
     linear, nonlinear = (part.sum() for part in np.split(taken, [len(fit.linear)]))
     # A lone path from the drivers is what any plant has, however late it acts.
     lone = taken[1 : len(fit.linear)][drivers_of(memory)[inputs_of(memory)["source"]]].sum() == 1
-    under_feedback = PARSIMONY * (linear - lone) + NONLINEAR_PARSIMONY * nonlinear
+    under_feedback = PARSIMONY * (linear - max(lone, prompt_paths(fit)))
+    under_feedback += NONLINEAR_PARSIMONY * nonlinear
     least = MEMORY_PARSIMONY * (remembered.sum() - lone)
     least = max(fit.data.feedback * under_feedback, least)
     return float(least + OUTPUT_MEMORY_PARSIMONY * remembered[own].sum())
+
+
+def prompt_paths(fit: Alternation) -> int:
+    """The present actions' weights that are free under `keeps_paths`."""
+    p, sources = fit.weights.shape[2], len(fit.data.units.memory.rings)
+    prompt = ~fit.weights[sources : len(fit.linear)].any(axis=(0, 1))
+    return np.count_nonzero(fit.weights[1 + p : sources, 0, prompt]) * fit.data.keeps_paths
 
 
 def held_out_errors(columns: Floats, weight: Floats, stretch: int = STRETCH) -> Floats:

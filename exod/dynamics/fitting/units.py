@@ -34,6 +34,9 @@ class Readings(NamedTuple):
     ages: Ints  # the steps of unbroken history before each
     feedback: float  # how far the actions answer to the outputs, from 0 to 1
     poles: Floats  # (p,): of the model that gave the stand-ins
+    # Each action has a free weight on each output that needs no memory. Under feedback a weak
+    # path hardly shows, and yet a plan that trades several actions off rests on it.
+    keeps_paths: bool = False
 
 
 def dithered(readings: Readings, sensors: Records, rng: np.random.Generator) -> Readings:
@@ -78,6 +81,7 @@ def in_own_units(readings: Readings, memory: PlantMemory) -> FitData:
         fresh=fresh,
         poles=readings.poles,
         feedback=readings.feedback,
+        keeps_paths=readings.keeps_paths,
         free=np.ones((1 + inputs.shape[1], p), np.bool_),
     )
 

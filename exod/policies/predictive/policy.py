@@ -59,7 +59,7 @@ class Predictive(Policy):
         self.watched = Watched(plant)
         self.steps_on_trial = self.proving_fit = 0
         self._designs: tuple[Design, ...] | None = None
-        task.tracker.vetoes = self._vetoes
+        task.tracker.for_control, task.tracker.vetoes = True, self._vetoes
         self._designed_for = task.tracker.model._replace(fits=-1)
 
     def sizes(self) -> Sizes:
