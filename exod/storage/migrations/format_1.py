@@ -117,7 +117,7 @@ def streams(old: State) -> State:
     choice, chosen = np.hsplit(rows["choice"].copy(), [5])
     choice[np.isnan(choice[:, 0]), :3] = -1, np.nan, 0  # of a stream that has had no choice yet
     facts = named(rows["facts"], STREAM_FACTS) | zeros(choice[:, 0].shape, NEW_STREAM_FACTS)
-    actuators = zeros(chosen.shape, "trend movement pulse:int pulse_left:int")
+    actuators = zeros(chosen.shape, "trend movement stride pulse:int pulse_left:int")
     actuators |= {"fallback": np.full_like(chosen, np.nan), "held": rows["taken"]}
     whose = zeros(choice[:, 0].shape, "reason:byte unmet:int") | named(
         choice[:, 2:3], "source:byte"
