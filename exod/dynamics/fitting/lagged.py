@@ -14,12 +14,13 @@ from exod.dynamics.fitting.discovery import with_all_values, with_one_more
 from exod.dynamics.fitting.lags import LagSearch, linear_output
 from exod.dynamics.fitting.noise import FLOOR
 from exod.dynamics.fitting.score import best_of
-from exod.dynamics.fitting.travel import with_travel
+from exod.dynamics.fitting.travel import continuous_actions, with_travel
 from exod.dynamics.fitting.units import Readings, in_own_units
 from exod.dynamics.memory import (
     CHANNEL,
     MAX_CHANNELS,
     MAX_DEAD_TIME,
+    UNLIMITED,
     PlantMemory,
     drivers_of,
     inputs_of,
@@ -32,6 +33,7 @@ from exod.numeric.arrays import Floats, Ints, Records
 MOST_SEARCHED = 8  # outputs
 LEAST_Z_SCORE = 5.0
 # Under feedback, an output that has needed no memory in so many samples is taken to have none.
+# A continuous action is still searched, as it may yet come to saturate.
 SEARCHED_SAMPLES = 2000
 # A difference in the log variance of an output's forecast that is beyond doubt.
 CLEAR_MARGIN = 0.3
@@ -193,7 +195,9 @@ def searched_outputs(data: FitData, rival: Alternation) -> list[int]:
     curved = np.count_nonzero(rival.weights[len(rival.linear) :, 0], axis=0) > 1
     curved |= rival.weights[1:, 1:].any()
     settled = curved[varying] & (likeness * math.sqrt(len(moves)) < LEAST_Z_SCORE)
-    settled &= data.feedback < STRONG_FEEDBACK or len(moves) > SEARCHED_SAMPLES
-    settled &= not len(rival.data.units.memory.channels)
+    listed = not continuous_actions(data)
+    settled &= data.feedback < STRONG_FEEDBACK or (listed and len(moves) > SEARCHED_SAMPLES)
+    memory = rival.data.units.memory
+    settled &= not len(memory.channels) and (np.abs(memory.travel) >= UNLIMITED).all()
     ranked = np.argsort(-likeness)
     return sorted(varying[ranked[~settled[ranked]][:MOST_SEARCHED]].tolist())

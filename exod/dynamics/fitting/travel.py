@@ -1,8 +1,12 @@
 """An actuator that saturates inside the range of its logged actions, as a wound-up loop's does."""
 
+from itertools import combinations
+
 import numpy as np
 
-from exod.dynamics.fitting.lags import CONSTANT, LagSearch
+from exod.dynamics.features import plain_atoms
+from exod.dynamics.fitting.design import FitData
+from exod.dynamics.fitting.lags import CONSTANT, FIRST_NOISES, LagSearch
 from exod.dynamics.memory import PlantMemory, channel_series
 from exod.numeric.arrays import Floats
 
@@ -13,14 +17,20 @@ KNOTS, REFINEMENTS = 12, 2
 LEAST_LEVELS = 20
 
 
+def continuous_actions(data: FitData) -> list[int]:
+    """As indexes of sources."""
+    atoms = plain_atoms(data.inputs)[1:]
+    actions = range(len(data.poles), len(data.units.memory.rings) - 1)
+    return [j for j in actions if len(np.unique(data.atoms[:, atoms[j]])) >= LEAST_LEVELS]
+
+
 def with_travel(memory: PlantMemory, search: LagSearch) -> PlantMemory:
     """`memory`, with any limits that the searched output bears out."""
     travel, p, scales = memory.travel.copy(), len(memory.jumps), search.data.units.inputs
-    for source in range(p, len(memory.rings) - 1):
-        if len(np.unique(search.sources[:, source])) >= LEAST_LEVELS:
-            limits = likeliest_limits(search, source)
-            found = np.isfinite(limits)
-            travel[found, source - p] = limits[found] / scales.gain[source] + scales.centre[source]
+    for source in continuous_actions(search.data):
+        limits = likeliest_limits(search, source)
+        found = np.isfinite(limits)
+        travel[found, source - p] = limits[found] / scales.gain[source] + scales.centre[source]
     return memory._replace(travel=travel)
 
 
@@ -34,16 +44,20 @@ def likeliest_limits(search: LagSearch, source: int) -> Floats:
     values = search.sources[:, source]
     own, sources = chosen.channels["source"] == source, search.sources.copy()
     columns = np.hstack([search.change, chosen.columns])
+    # With no limit, the search may have taken the saturation for a drift, which would hide it.
+    noises = search.noise.settings, np.append(search.noise.settings[0], FIRST_NOISES[-1, 1:])
 
     def cost(limits: Floats) -> float:
         sources[:, source] = np.clip(values, *limits)
         series = channel_series(search.memory, chosen.channels[own], sources, search.data.ages)
         columns[:, np.append(False, own)] = series
         price = LEAST_GAIN * search.noise.count * np.isfinite(limits).sum()
-        return search.noise.solved(columns, search.noise.settings)[0] + price
+        return min(search.noise.solved(columns, noise)[0] for noise in noises) + price
 
-    best = np.array([-np.inf, np.inf])
     shares = np.linspace(0, 1, KNOTS + 2)[1:-1]
+    # Where the action winds up both ways, neither limit gains much without the other.
+    pairs = combinations(np.unique(np.quantile(values, shares[::2])), 2)
+    best = min(map(np.array, [(-np.inf, np.inf), *pairs]), key=cost)
     for refinement in range(REFINEMENTS + 1):
         for side in (0, 1):
             if np.isfinite(best[side]):
