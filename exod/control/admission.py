@@ -23,6 +23,7 @@ from exod.plant.transitions import (
     FOLLOWS,
     OBSERVED,
     REWARDED,
+    SET_ASIDE,
     TERMINATED,
     TRUNCATED,
     Transitions,
@@ -138,6 +139,8 @@ def admit(rows: Floats, streams: StreamRows, demands: Demands, out: Transitions)
             streams.choice[stream].at_random and same_as_float32(action, chosen)
         ):
             flags |= EXPLORED
+        if streams.upsets[stream].steps and not facts.observes:
+            flags |= SET_ASIDE
         out.stream[index], out.flags[index] = stream, flags
         copy(out.next_obs[index], last_obs)
         facts.follows = flags & FOLLOWS != 0

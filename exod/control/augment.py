@@ -7,6 +7,7 @@ import numpy as np
 from exod.config import Settings
 from exod.control.admission import nearest, same_as_float32
 from exod.control.limits import limit_listed
+from exod.control.upsets import watch
 from exod.dynamics.sensors import MISSING
 from exod.estimation.estimates import BLIND_ERROR, ERROR, ESTIMATE_WIDTH, MEAN, STD
 from exod.estimation.mending import Mended, new_mended
@@ -15,8 +16,8 @@ from exod.numeric.compile import lean_kernel, pinned
 from exod.plant.description import PlantDescription
 from exod.plant.objective import limit_rows
 from exod.plant.samples import HAS_FALLBACK, HAS_SETPOINTS, KIND, RESET, REWARD
-from exod.plant.transitions import EXPLORED, FOLLOWS, OBSERVED, REWARDED, Transitions
-from exod.policies.memory import MemoryRows
+from exod.plant.transitions import EXPLORED, FOLLOWS, OBSERVED, REWARDED, SET_ASIDE, Transitions
+from exod.policies.memory import MemoryRows, pack_mask
 from exod.policies.policy import Choices, Situations, Task
 from exod.policies.sources import CHOICE, EXPLORE, POLICY, SUPPORTED
 from exod.policies.states import advance_state, begin_episode, copy
@@ -34,6 +35,13 @@ class Run(NamedTuple):
     mended: Mended
     situations: Situations
     choices: Choices
+
+
+class Filling(NamedTuple):
+    """A memory, and the number of its next sample."""
+
+    rows: MemoryRows
+    number: int
 
 
 class Terms(NamedTuple):
@@ -115,9 +123,7 @@ def remember(
     facts.reward, facts.action_index = run.rows[index, REWARD], nearest(action, listed)
     facts.probability = choice.probability if as_chosen and choice.probability > 0 else 1.0
     facts.flags, facts.stream, facts.successor = flags, stream, -1
-    memory.allowed[place] = 0
-    for option, permitted in enumerate(run.situations.allowed[index]):
-        memory.allowed[place, option >> 3] |= int(permitted) << (option & 7)
+    pack_mask(run.situations.allowed[index], memory.allowed[place])
     if flags & FOLLOWS and previous >= 0 and number - previous < len(memory.state):
         memory.facts[previous % len(memory.state)].successor = number
 
@@ -150,9 +156,15 @@ def broken_limits(obs: Floats, limits: Records) -> int:
 
 @pinned
 @lean_kernel
-def augment(run: Run, streams: StreamRows, terms: Terms, memory: MemoryRows, count: int) -> int:
-    """Fill the run's states, and move the streams on. Returns how many samples `memory` gained."""
-    transitions, number, (listed, max_change, targets, limits) = run.transitions, count, terms
+def augment(
+    run: Run, streams: StreamRows, terms: Terms, memory: Filling, aside: Filling
+) -> tuple[int, int, bool]:
+    """Fill the run's states, and move the streams on.
+
+    Returns how many samples each memory gained, and whether any upset began or ended.
+    """
+    transitions, (listed, max_change, targets, limits) = run.transitions, terms
+    kept, set_aside, eventful = 0, 0, False
     for index, stream in enumerate(transitions.stream):
         flags, facts = transitions.flags[index], streams.facts[stream]
         state, estimate = run.situations.state[index], run.estimates[index]
@@ -180,14 +192,21 @@ def augment(run: Run, streams: StreamRows, terms: Terms, memory: MemoryRows, cou
             tally(facts, run.rows[index, REWARD], flags, estimate)
         if max_change > 0 and facts.steps:
             limit_listed(run.situations.allowed[index], listed, streams.taken[stream], max_change)
-        if flags & REWARDED and not flags & RESET and len(memory.state):
-            remember(run, index, streams, listed, memory, number)
-            facts.last_sample = number
-            number += 1
-        else:
-            facts.last_sample = -1
+        last_sample = -1
+        if flags & REWARDED and not flags & RESET and len(memory.rows.state):
+            if flags & SET_ASIDE:
+                remember(run, index, streams, listed, aside.rows, aside.number + set_aside)
+                set_aside += 1
+            else:
+                last_sample = memory.number + kept
+                remember(run, index, streams, listed, memory.rows, last_sample)
+                kept += 1
+            if not flags & OBSERVED:
+                reward, steps = run.rows[index, REWARD], facts.rewarded_steps
+                eventful |= watch(streams.upsets[stream], steps, estimate[ERROR], reward)
+        facts.last_sample = last_sample
         copy(state, streams.state[stream])
-    return number - count
+    return kept, set_aside, eventful
 
 
 @pinned

@@ -24,7 +24,9 @@ from exod.control.parts import Parts
 from exod.control.pipeline import Pipeline
 from exod.control.readiness import require_ready
 from exod.control.relabel import MAX_RELABELLED, relabel
+from exod.control.restart import is_general, start_again
 from exod.control.stored import resume, stored_state
+from exod.control.upsets import EVENTS, LASTED
 from exod.dynamics.responses import Response, responses
 from exod.errors import InputError
 from exod.estimation.estimates import SUSPECTS
@@ -33,6 +35,7 @@ from exod.plant.description import PlantDescription
 from exod.plant.samples import Sample
 from exod.plant.values import vector
 from exod.policies.catalog import with_learner
+from exod.policies.notices import Notices
 from exod.policies.policy import Trainable
 from exod.policies.predictive.forecast import Comparison, compare
 from exod.policies.predictive.policy import Predictive
@@ -69,6 +72,7 @@ class Controller:
         self.obs_dim, self.actions = plant.obs_dim, plant.actions
         require_reachable(plant.actions, settings.max_action_change)
         self._executor, self._learns = executor, settings.learner != "none"
+        self.notices = Notices()
         self._adopt(*self._untrained())
         self._single = start_run(np.zeros((1, self._pipeline.format.width)), self.task)
         self._single_bytes = self._single.rows.data.cast("B")
@@ -96,7 +100,7 @@ class Controller:
         self.restore(state)
 
     def _untrained(self) -> tuple[Core, Parts]:
-        parts = Parts(self.plant, self.settings, self.seed, self._executor)
+        parts = Parts(self.plant, self.settings, self.seed, self._executor, self.notices)
         return Core(parts.task, self.settings), parts
 
     def _adopt(self, core: Core, parts: Parts) -> None:
@@ -140,7 +144,7 @@ class Controller:
 
     def decide(self, sample: tuple[Any, ...]) -> Decision:
         """A reset or a step, from a Sample or a tuple of its fields."""
-        if self._fresh:
+        if self._fresh or self._pipeline.eventful:
             self.learn()
         run, pipeline, (allowed, is_reset, _, fallback) = self._single, self._pipeline, sample[-4:]
         self._single_bytes[:] = pipeline.format.pack(sample)
@@ -203,6 +207,8 @@ class Controller:
 
     def learn(self) -> None:
         """Do the learning that earlier steps earned. Call it while the plant computes."""
+        if self._pipeline.eventful:
+            self._follow_upsets()
         fresh, self._fresh = self._fresh, 0
         if not fresh or self._core.frozen:
             return
@@ -210,6 +216,19 @@ class Controller:
             self._follow_fit()
         for trainable in self._trainables():
             trainable.learn(self.memory, fresh)
+
+    def _follow_upsets(self) -> None:
+        events, self._pipeline.eventful = self.streams.rows.upsets["event"], False
+        lasted = (events == LASTED).any()
+        for stream in np.flatnonzero(events).tolist():
+            self.notices.add(EVENTS[events[stream]], stream)
+        events[:] = 0
+        if lasted and not self.frozen and is_general(self._core):
+            core, parts = self._untrained()
+            start_again(self._core, self.tracker.meaning(), core, parts)
+            self._adopt(core, parts)
+            self._fresh = len(core.memory)
+            self.notices.add("starting_again")
 
     def _follow_fit(self) -> None:
         old, new, memory = self._core.memory_labels, self.tracker.meaning(), self.memory

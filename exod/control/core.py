@@ -3,6 +3,7 @@
 import numpy as np
 
 from exod.config import Settings
+from exod.control.upsets import LASTING_STEPS
 from exod.estimation.estimates import COUNT, EPOCH, Meaning
 from exod.estimation.tracker import Tracker
 from exod.numeric.saved import Saved, require_within
@@ -15,6 +16,7 @@ from exod.policies.streams import StreamTable
 class Core(Saved):
     streams: StreamTable
     memory: ReplayMemory
+    set_aside: ReplayMemory  # the latest samples of streams that were upset
     memory_labels: Meaning  # of the estimates in the memory
     samples: int
     frozen: bool
@@ -25,6 +27,7 @@ class Core(Saved):
         capacity = settings.memory if needs_rewards(settings) else 0
         self.streams = task.streams
         self.memory = ReplayMemory(task.plant, task.state_dim, capacity)
+        self.set_aside = ReplayMemory(task.plant, task.state_dim, min(capacity, LASTING_STEPS))
         self.memory_labels, self.samples = Meaning(0, 0, 0), 0
         self.frozen = self.observed = self.acted = False
 
@@ -32,8 +35,9 @@ class Core(Saved):
         last_samples, memory = self.streams.rows.facts["last_sample"], self.memory
         require_within(self.samples, "samples", memory.count)
         require_within(last_samples, "streams.rows.facts.last_sample", -1, memory.count)
-        facts = memory.rows.facts[memory.latest(len(memory))]
-        require_within(facts["stream"], "memory.facts.stream", 0, self.streams.used - 1)
+        for name, held in (("set_aside", self.set_aside), ("memory", memory)):
+            facts = held.rows.facts[held.latest(len(held))]
+            require_within(facts["stream"], f"{name}.facts.stream", 0, self.streams.used - 1)
         require_within(facts["successor"], "memory.facts.successor", -1, memory.count)
         require_within(np.array(self.memory_labels), "memory_labels", 0)
 

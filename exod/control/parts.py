@@ -7,6 +7,7 @@ from exod.estimation.tracker import Tracker
 from exod.numeric.fits import Fits
 from exod.plant.description import PlantDescription
 from exod.policies.catalog import build_critic, build_policy
+from exod.policies.notices import Notices
 from exod.policies.policy import Task, Trainable
 from exod.policies.states import state_width
 from exod.policies.streams import StreamTable
@@ -14,7 +15,12 @@ from exod.policies.streams import StreamTable
 
 class Parts:
     def __init__(
-        self, plant: PlantDescription, settings: Settings, seed: int, executor: Executor | None
+        self,
+        plant: PlantDescription,
+        settings: Settings,
+        seed: int,
+        executor: Executor | None,
+        notices: Notices,
     ) -> None:
         fits = Fits(executor)
         self.failed_fits = fits.failed
@@ -22,7 +28,7 @@ class Parts:
             plant.obs_dim, plant.action_dim, settings, seed, fits, plant.inputs
         )
         state_dim = state_width(plant.obs_dim, plant.action_dim, settings.history)
-        self.task = Task(plant, state_dim, tracker, StreamTable(plant, state_dim), fits)
+        self.task = Task(plant, state_dim, tracker, StreamTable(plant, state_dim), fits, notices)
         self.policy = build_policy(self.task, settings, seed)
         self.critic = build_critic(self.task, settings, seed)
         self.kinds = {"tracker": settings.tracker, "policy": settings.learner, "critic": "gptd"}

@@ -6,7 +6,7 @@ import numpy as np
 
 from exod.config import Settings
 from exod.control.admission import admit, demands_of, first_fault, refusal
-from exod.control.augment import Run, augment, keep_choices, terms_of
+from exod.control.augment import Filling, Run, augment, keep_choices, terms_of
 from exod.control.core import Core
 from exod.control.handover import guard_of, hand_over
 from exod.control.limits import limit_continuous
@@ -32,11 +32,13 @@ class Pipeline:
         # The guard is left out until there is something that it could do.
         self._has_objective = bool(plant.objective) and settings.learner != "none"
         self.guarded = self._has_objective or bool(core.streams.rows.facts["has_fallback"].any())
+        # Whether any stream is upset, and whether any has an event to be dealt with.
+        self.upset, self.eventful = bool(core.streams.rows.upsets["steps"].any()), False
 
     def decide(self, run: Run, is_reset: bool) -> int:
         """A run is all resets or all steps. Returns how many samples the memory gained."""
         core, parts, terms = self.core, self.parts, self._terms
-        streams, memory = core.streams.rows, core.memory
+        streams, memory, aside = core.streams.rows, core.memory, core.set_aside
         refused = admit(run.rows, streams, self._demands, run.transitions)
         if refused >= 0:
             raise self._refusal(run.rows[refused])
@@ -44,8 +46,15 @@ class Pipeline:
             parts.tracker.update(run.transitions, run.estimates, run.mended)
             core.samples += len(run.rows)
             memory.make_room(len(run.rows))
-        kept = augment(run, streams, terms, memory.rows, memory.count)
+            if self.upset:
+                aside.make_room(len(run.rows))
+        fillings = Filling(memory.rows, memory.count), Filling(aside.rows, aside.count)
+        kept, set_aside, eventful = augment(run, streams, terms, *fillings)
         memory.advance(kept)
+        if set_aside or eventful:
+            aside.advance(set_aside)
+            self.upset = bool(streams.upsets["steps"].any())
+            self.eventful |= eventful
         parts.policy.act(run.situations, run.choices)
         if self.guarded:
             tracker = parts.tracker

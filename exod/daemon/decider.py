@@ -130,6 +130,11 @@ class Decider:
                 self.tally.failed_fits += 1
                 failure = controller.failed_fits.popleft()
                 log("fit_failed", "error", model=hosted.model.name, **failure._asdict())
+            while controller.notices:
+                event, index, detail = controller.notices.popleft()
+                names = (one.name for one in hosted.model.streams.values() if one.index == index)
+                stream = next(names, None)
+                log(event, "warning", model=hosted.model.name, stream=stream, detail=detail)
             hosted.unsaved_seconds += seconds + perf_counter() - started
             hosted.checkpoint_if_due(self.host.settings.checkpoint_every)
         except Exception as error:

@@ -26,7 +26,7 @@ from exod.estimation.verdict import conclude, weigh_gain
 from exod.numeric.arrays import Floats, Records, record
 from exod.numeric.compile import kernel, lean_kernel, pinned
 from exod.numeric.scales import LIMIT, Scales, scaled
-from exod.plant.transitions import FOLLOWS, Transitions
+from exod.plant.transitions import FOLLOWS, SET_ASIDE, Transitions
 
 TRACKER_COUNTS = record(
     seen=np.int64,  # samples
@@ -189,7 +189,7 @@ def track(arrays: TrackerArrays, run: Transitions, first: int, out: Floats, mend
         conclude(model, streams.readings[stream], out[t])
         counts.seen += 1
         streams.facts[stream].clock += 1
-        recording = counts.recording and counts.learning
+        recording = counts.recording and counts.learning and not run.flags[t] & SET_ASIDE
         if recording:
             remember(arrays.reservoir, counts, streams, run, t, estimate)
         starting = recording and not counts.due and counts.recorded >= counts.next_fit

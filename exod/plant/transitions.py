@@ -11,6 +11,7 @@ TERMINATED = 4
 TRUNCATED = 8
 REWARDED = 16  # the sample came with a reward
 OBSERVED = 32  # the stream is in observe mode
+SET_ASIDE = 64  # the stream is upset, so nothing is to learn from the sample yet
 
 
 class Transitions(NamedTuple):

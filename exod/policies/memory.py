@@ -13,6 +13,7 @@ import numpy as np
 
 from exod.dynamics.model import MAX_HIDDEN
 from exod.numeric.arrays import Bools, Bytes, Floats, Ints, Records, record, with_rows
+from exod.numeric.compile import lean_kernel
 from exod.numeric.saved import Saved, State, columns, rebuilt, require, require_within
 from exod.plant.description import PlantDescription
 
@@ -84,6 +85,15 @@ class ReplayMemory(Saved):
         self.count += samples
         self.oldest = max(self.oldest, self.count - self.capacity)
 
+    def extend(self, other: Self, rows: Ints) -> None:
+        """Copy some of another memory's rows, as new samples that have no successors."""
+        self.make_room(len(rows))
+        places = (self.count + np.arange(len(rows))) % self.capacity
+        for own, source in zip(self.rows, other.rows, strict=True):
+            np.asarray(own)[places] = np.asarray(source)[rows]
+        self.rows.facts["successor"][places] = -1
+        self.advance(len(rows))
+
     def latest(self, samples: int) -> Ints:
         """The rows of the newest `samples` samples, oldest first."""
         return np.arange(max(self.oldest, self.count - samples), self.count) % self.capacity
@@ -127,6 +137,24 @@ class ReplayMemory(Saved):
         arrays: tuple[Any, ...] = self.rows
         for array, values in zip(arrays, joined, strict=True):
             array[places] = values[len(values) - len(self) :]
+
+
+@lean_kernel
+def is_allowed(mask: Bytes, action: int) -> bool:
+    return bool(mask[action >> 3] >> (action & 7) & 1)
+
+
+@lean_kernel
+def unpack_mask(mask: Bytes, allowed: Bools) -> None:
+    for action in range(len(allowed)):
+        allowed[action] = is_allowed(mask, action)
+
+
+@lean_kernel
+def pack_mask(allowed: Bools, mask: Bytes) -> None:
+    mask[:] = 0
+    for action, permitted in enumerate(allowed):
+        mask[action >> 3] |= int(permitted) << (action & 7)
 
 
 def unpacked_masks(allowed: Bytes, actions: int) -> Bools:

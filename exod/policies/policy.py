@@ -14,6 +14,7 @@ from exod.numeric.fits import Fits
 from exod.numeric.saved import Saved
 from exod.plant.description import PlantDescription
 from exod.policies.memory import ReplayMemory
+from exod.policies.notices import Notices
 from exod.policies.streams import StreamTable
 
 RELEARNED_AT_ONCE = 8
@@ -25,6 +26,7 @@ class Task(NamedTuple):
     tracker: Tracker  # has the latest plant model, and each stream's beliefs
     streams: StreamTable
     fits: Fits
+    notices: Notices
 
 
 class Situations(NamedTuple):

@@ -53,6 +53,15 @@ ACTUATOR = record(
     pulse=np.int64,  # the length of the test signal's pulse, with its sign
     pulse_left=np.int64,  # steps, of that pulse and of the opposite one that follows
 )
+UPSET = record(
+    steps=np.int64,  # for which the present upset has lasted, or 0
+    event=np.uint8,  # what the last step brought about, until it has been dealt with
+    unexplained=np.float64,  # the recent share of steps with a gross prediction error
+    explained=np.float64,  # the long-run share of steps without one
+    reward=np.float64,  # the recent mean, or that of the upset
+    usual_reward=np.float64,
+    reward_deviation=np.float64,
+)
 
 
 class StreamRows(NamedTuple):
@@ -65,6 +74,7 @@ class StreamRows(NamedTuple):
     choice: Annotated[Records, CHOICE, "rows"]  # the policy's last
     chosen: Annotated[Floats, "rows action_dim"]  # the action of that choice
     estimate: Annotated[Floats, f"rows {ESTIMATE_WIDTH}"]  # the tracker's last
+    upsets: Annotated[Records, UPSET, "rows"]
 
 
 class StreamTable(Saved):
@@ -83,6 +93,7 @@ class StreamTable(Saved):
             choice=np.zeros(0, CHOICE),
             chosen=np.zeros((0, plant.action_dim)),
             estimate=np.zeros((0, ESTIMATE_WIDTH)),
+            upsets=np.zeros(0, UPSET),
         )
         self.used = 0
         self._free: list[int] = []  # a heap of the rows that were given back
@@ -131,6 +142,7 @@ class StreamTable(Saved):
         require_counts(rows.facts[[*counts, "limit_breaks", "ramp_steps"]], "rows.facts")
         require_within(rows.actuators["pulse_left"], "rows.actuators.pulse_left", 0)
         require_within(rows.choice["unmet"], "rows.choice.unmet", 0)
+        require_counts(rows.upsets, "rows.upsets")
         last_index = len(self.plant.actions) - 1
         require_within(rows.choice["index"][: self.used], "rows.choice.index", -1, last_index)
         require_within(rows.choice["source"], "rows.choice.source", 0, len(SOURCES) - 1)

@@ -52,3 +52,18 @@ def test_what_led_to_an_ending_outlives_the_memory():
     endings = controller.policy.endings
     assert controller.memory.oldest == 500
     assert endings.rows.state[endings.latest(100), 0].tolist() == list(range(60, 100))
+
+
+def test_planning_learns_which_actions_are_allowed():
+    """Below zero, only the first action is."""
+    controller = Controller(1, [0, 1, 2], settings={"tracker": "none"})
+    for step in range(600):
+        obs, next_obs = np.sin(0.3 * step), np.sin(0.3 * step + 0.3)
+        controller.step(
+            next_obs, 1, obs=obs, action=step % 3, allowed=[0] if next_obs < 0 else None
+        )
+    simulated = controller.policy.planner.simulated
+    rows = simulated.latest(1000)
+    reached, masks = simulated.rows.next_state[rows, 0], simulated.rows.allowed[rows, 0]
+    assert np.mean(masks[reached < -0.2] == 0b001) > 0.95
+    assert np.mean(masks[reached > 0.2] == 0b111) > 0.95

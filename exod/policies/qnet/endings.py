@@ -23,8 +23,4 @@ def keep_endings(endings: ReplayMemory, memory: ReplayMemory, newest: int) -> No
     streams = memory.rows.facts["stream"][rows]
     for end in ends[ends >= len(rows) - newest][-MOST_AT_ONCE:]:
         lead_up = rows[: end + 1][streams[: end + 1] == streams[end]][-LEAD_UP:]
-        endings.make_room(len(lead_up))
-        places = (endings.count + np.arange(len(lead_up))) % endings.capacity
-        for kept, source in zip(endings.rows, memory.rows, strict=True):
-            np.asarray(kept)[places] = np.asarray(source)[lead_up]
-        endings.advance(len(lead_up))
+        endings.extend(memory, lead_up)

@@ -10,7 +10,7 @@ from exod.numeric.network import Layers, Network, Pass, adam, backward, forward,
 from exod.numeric.random import Generator, below
 from exod.plant.transitions import EXPLORED, OBSERVED, TERMINATED
 from exod.policies.choice import best_allowed, choose
-from exod.policies.memory import MemoryRows
+from exod.policies.memory import MemoryRows, unpack_mask
 from exod.policies.policy import Choices
 from exod.policies.qnet.head import OWN_WEIGHT, Head
 from exod.policies.qnet.scales import NetworkScales, scale_reward, value_inputs
@@ -131,8 +131,7 @@ def gather(
         value_inputs(rows.state[place], scales, now[index])
         value_inputs(rows.next_state[place], scales, after[index])
         facts[index] = rows.facts[place]
-        for action in range(allowed.shape[1]):
-            allowed[index, action] = rows.allowed[place, action >> 3] >> (action & 7) & 1
+        unpack_mask(rows.allowed[place], allowed[index])
 
 
 @lean_kernel

@@ -38,7 +38,7 @@ IMITATION = 0.003
 
 
 class QLearner(Policy):
-    VERSION = 2
+    VERSION = 3
 
     network: Network
     scales: NetworkScales
@@ -59,12 +59,10 @@ class QLearner(Policy):
         self._sizes = self.network.sizes
         self.scales = scaling.new_scales(task.plant.obs_dim, task.state_dim)
         self.rng = generator(seed, 1)
-        self.planner = Planner(task, settings.planning, initial)
+        self.planner = Planner(task, initial)
         self.endings, self.looked_over = new_endings(task), 0
         self.samples, self.next_survey, self.updates_owed = 0, FIRST_UPDATE, 0.0
-        self._every_action = np.packbits(
-            np.ones(len(task.plant.actions), np.bool_), bitorder="little"
-        )
+        self._wild: set[str] = set()  # what the last survey found
         self._settle()
 
     def restore(self, state: State) -> None:
@@ -84,7 +82,7 @@ class QLearner(Policy):
         self._set_epsilon()
 
     def _set_epsilon(self) -> None:
-        falling = EXPLORING_SAMPLES[self.planner.usable] / max(1, self.samples - FIRST_UPDATE)
+        falling = EXPLORING_SAMPLES[self.settings.planning] / max(1, self.samples - FIRST_UPDATE)
         wanted = max(falling, self.settings.min_exploration)
         self._epsilon = min(wanted, self.settings.max_exploration)
 
@@ -144,7 +142,7 @@ class QLearner(Policy):
         rate_factor = max(LEAST_RATE_FACTOR, annealing**RATE_POWER)
         recall = memory.oldest and len(self.endings) and uniform(self.rng) < ENDINGS_SHARE
         real = source(self.endings if recall else memory)
-        if self.planner.usable:
+        if self.settings.planning:
             self.planner.plan(
                 self.q, memory, real, updates, rate_factor, self.settings.max_exploration
             )
@@ -158,7 +156,7 @@ class QLearner(Policy):
         self, updates: int, rate_factor: float, imitation: float
     ) -> UpdateSettings:
         settings = self.settings
-        share = SIMULATED_SHARE if self.planner.usable and len(self.planner.simulated) else 0.0
+        share = SIMULATED_SHARE if self.settings.planning and len(self.planner.simulated) else 0.0
         return UpdateSettings(
             updates,
             settings.batch_size,
@@ -184,13 +182,19 @@ class QLearner(Policy):
         """For endings and restricted actions."""
         newest, self.looked_over = self.samples - self.looked_over, self.samples
         keep_endings(self.endings, memory, newest)
-        masks = memory.rows.allowed[memory.latest(newest)]
-        self.planner.usable &= bool((masks == self._every_action).all())
+        self.planner.look_for_restrictions(memory.rows.allowed[memory.latest(newest)])
 
     def _survey(self, memory: ReplayMemory) -> None:
         first, old = self.next_survey == FIRST_UPDATE, copied(self.scales.state)
-        scaling.survey_states(self.scales, memory)
-        scaling.survey_rewards(self.scales, memory, self.settings.discount)
+        survey = scaling.survey_states(self.scales, memory)
+        wild_rewards = scaling.survey_rewards(self.scales, memory, self.settings.discount)
+        for event, found in (("wild_readings", survey.found_wild), ("wild_rewards", wild_rewards)):
+            if found and event not in self._wild:
+                self.task.notices.add(event)
+            self._wild = self._wild | {event} if found else self._wild - {event}
+        if survey.shrunk:
+            scaling.refocus(self.scales, memory, 1.0)
+            self.planner.start_afresh()
         if not first:
             scaling.rescale_inputs(self.network, 0, 1.0, old, self.scales.state)
             rescale_world(self.planner.rollouts.world, self.task, old, self.scales.state)

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from exod.dynamics.model import MAX_HIDDEN
-from exod.numeric.arrays import Bools, Floats, Singles
+from exod.numeric.arrays import Bools, Bytes, Floats, Singles
 from exod.numeric.compile import kernel, lean_kernel, pinned
 from exod.numeric.network import new_pass
 from exod.numeric.random import Generator, normal, uniform
 from exod.plant.transitions import TERMINATED
-from exod.policies.memory import MemoryRows
+from exod.policies.memory import MemoryRows, pack_mask, unpack_mask
 from exod.policies.policy import Choices
 from exod.policies.qnet.novelty import Novelty, variances
 from exod.policies.qnet.q_function import QFunction, SampleRange, choose_all, draw
@@ -22,6 +22,7 @@ from exod.policies.qnet.scales import SPAN, NetworkScales
 from exod.policies.qnet.world_model import (
     WorldModel,
     chance_of_ending,
+    draw_permits,
     dynamics_inputs,
     outcome_inputs,
     predict,
@@ -40,6 +41,7 @@ class Rollouts(NamedTuple):
     novelty: Novelty
     states: Floats  # (RUNS, state_dim)
     running: Bools
+    allowed: Bytes  # a mask for each run, packed as in the memory
 
 
 @lean_kernel
@@ -74,6 +76,7 @@ def roll_out(
     out: MemoryRows,
     first: int,
     curiosity: float,
+    restricted: bool,
 ) -> None:
     """Advance every run by a step, into RUNS rows of `out` from `first` on.
 
@@ -84,9 +87,13 @@ def roll_out(
     for run in range(RUNS):
         if not rollouts.running[run] or uniform(rng) * MEAN_LENGTH < 1:
             restart(states[run], len(scales.step), real, rng)
+            rollouts.allowed[run] = 255
     listed = q.head.values
     choices = Choices(np.empty(RUNS, CHOICE), np.empty((RUNS, listed.shape[1])))
-    choose_all(q, states, np.ones((RUNS, len(listed)), np.bool_), EPSILON, choices)
+    allowed = np.empty((RUNS, len(listed)), np.bool_)
+    for run in range(RUNS):
+        unpack_mask(rollouts.allowed[run], allowed[run])
+    choose_all(q, states, allowed, EPSILON, choices)
     dynamics_pass, outcome_pass = (
         new_pass(world.dynamics.sizes, RUNS),
         new_pass(world.outcome.sizes, RUNS),
@@ -102,6 +109,8 @@ def roll_out(
         copy(states[run], out.next_state[first + run])
         outcome_inputs(dynamics_pass.inputs[run], states[run], scales, outcome_pass.inputs[run])
     predict(world.outcome, outcome_pass)
+    if restricted:
+        draw_permits(world.permits, outcome_pass.inputs, rng, allowed)
     novel = variances(rollouts.novelty, scales.state, states) if curiosity > 0 else np.zeros(RUNS)
     for run in range(RUNS):
         facts = out.facts[first + run]
@@ -115,4 +124,5 @@ def roll_out(
         )
         facts.flags = TERMINATED if ended else 0
         rollouts.running[run] &= not ended
-        out.allowed[first + run] = 255
+        pack_mask(allowed[run], rollouts.allowed[run])
+        pack_mask(allowed[run], out.allowed[first + run])

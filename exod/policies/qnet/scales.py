@@ -8,7 +8,7 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from exod.numeric.arrays import Floats, Records, Singles, record
+from exod.numeric.arrays import Bools, Floats, Records, Singles, record
 from exod.numeric.compile import lean_kernel
 from exod.numeric.network import Network, layers
 from exod.numeric.scales import Scales, scaled, trimmed_range, winsorised
@@ -20,6 +20,9 @@ SPAN = 3.0  # of a column's range, once scaled
 CLIP = 6.0
 MAX_DOMINANCE = 2.0  # of one input's weights over the median input's
 MAX_REWARD = 20.0  # once scaled
+# A value is wild if it is this many widths outside the range that holds all but such a share at
+# each end. A reward stops being so once its like has come on so many separate occasions.
+WILD_WIDTHS, WILD_SHARE, RECURRENT = 20.0, 0.05, 8
 
 REWARD_SCALE = record(
     best=np.float64,
@@ -41,6 +44,11 @@ class NetworkScales(NamedTuple):
     reward: Annotated[Records, REWARD_SCALE]  # (1,)
 
 
+class Survey(NamedTuple):
+    found_wild: bool
+    shrunk: bool  # some range
+
+
 def new_scales(obs_dim: int, state_dim: int) -> NetworkScales:
     return NetworkScales(
         state=Scales(np.zeros(state_dim), np.zeros(state_dim)),
@@ -54,27 +62,49 @@ def new_scales(obs_dim: int, state_dim: int) -> NetworkScales:
     )
 
 
-def survey_states(scales: NetworkScales, memory: ReplayMemory) -> None:
+def wild(values: Floats, known_width: Floats | float) -> Bools:
+    """Nothing is wild in a column that has next to no width."""
+    low, high = trimmed_range(values, int(WILD_SHARE * len(values)))
+    reach = WILD_WIDTHS * np.maximum(high - low, known_width)
+    return np.asarray(((values < low - reach) | (values > high + reach)) & (high > low))
+
+
+def survey_states(scales: NetworkScales, memory: ReplayMemory) -> Survey:
     rows, obs_dim = memory.latest(SURVEYED), len(scales.step)
-    after, trimmed = memory.rows.next_state[rows], 2 + len(rows) // 100
+    before, after = memory.rows.state[rows], memory.rows.next_state[rows]
+    # While every sample is in view, a range can be seen to have rested on wild values.
+    known = np.maximum(scales.high - scales.low, 0.0)[:obs_dim] * (memory.count > len(rows))
+    spoilt = (wild(before[:, :obs_dim], known) | wild(after[:, :obs_dim], known)).any(axis=1)
+    spoilt &= spoilt.mean() < 0.5
+    before, after, trimmed = before[~spoilt], after[~spoilt], 2 + len(rows) // 100
     low, high = trimmed_range(after, trimmed)
+    shrunk = (scales.high - scales.low > WILD_WIDTHS * (high - low)) & (high > low)
+    shrunk &= spoilt.any() and memory.count == len(rows)
+    scales.low[shrunk], scales.high[shrunk], scales.step[shrunk[:obs_dim]] = np.inf, -np.inf, 0.0
     scales.low[:], scales.high[:] = np.minimum(scales.low, low), np.maximum(scales.high, high)
     span = scales.high - scales.low
     scales.state.centre[:] = scales.low + span / 2
     scales.state.gain[:] = np.divide(SPAN, span, out=np.zeros_like(span), where=span > 1e-150)
 
-    steps = after[:, :obs_dim] - memory.rows.state[rows, :obs_dim]
+    steps = (after - before)[:, :obs_dim]
     size = np.sqrt((winsorised(steps, trimmed) ** 2).mean(axis=0))
     # The world model predicts in this unit, so it changes only when it is far too small.
     known = scales.step
     known[:] = np.where(size > 3 * known, np.maximum(size, 0.01 * span[:obs_dim]), known)
+    return Survey(bool(spoilt.any()), bool(shrunk.any()))
 
 
-def survey_rewards(scales: NetworkScales, memory: ReplayMemory, discount: float) -> None:
-    """A reward counts once its like has been seen three times, so that a glitch does not."""
+def survey_rewards(scales: NetworkScales, memory: ReplayMemory, discount: float) -> bool:
+    """A reward counts once its like has been seen three times. Returns whether any was wild."""
     rows, reward = memory.latest(SURVEYED), scales.reward[0]
     seen, terminal = memory.rows.facts["reward"][rows], memory.flagged(rows, TERMINATED)
+    whole = memory.count == len(rows)
+    spoilt = wild(seen, 0.0 if whole else reward["best"] - reward["worst"]) & ~terminal
+    spoilt &= np.count_nonzero(spoilt[1:] & ~spoilt[:-1]) < RECURRENT
+    seen, terminal = seen[~spoilt], terminal[~spoilt]
     low, high = trimmed_range(seen, 2)
+    if whole and spoilt.any() and reward["best"] - reward["worst"] > WILD_WIDTHS * (high - low):
+        reward["worst"], reward["best"], reward["spread"] = low, high, 0.0
     reward["worst"], reward["best"] = min(reward["worst"], low), max(reward["best"], high)
     # Measured from the best reward, an ending forfeits that reward for ever.
     forfeit = terminal * reward["best"] * discount / (1 - discount)
@@ -83,6 +113,7 @@ def survey_rewards(scales: NetworkScales, memory: ReplayMemory, discount: float)
         reward["spread"] = spread
     reward["unit"] = reward["spread"] or np.ptp(seen) / 4 or abs(high) or 1.0
     reward["episodes_end"] |= terminal.any()
+    return bool(spoilt.any())
 
 
 def refocus(scales: NetworkScales, memory: ReplayMemory, share: float) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exod.numeric.arrays import Floats, Singles
+from exod.numeric.arrays import Bools, Bytes, Floats, Singles
 from exod.numeric.compile import kernel, lean_kernel, pinned
 from exod.numeric.network import (
     Network,
@@ -17,14 +17,17 @@ from exod.numeric.network import (
     new_network,
     new_pass,
 )
+from exod.numeric.random import Generator, uniform
 from exod.numeric.scales import Scales, copied, scaled
 from exod.plant.transitions import TERMINATED
+from exod.policies.memory import is_allowed
 from exod.policies.policy import Task
 from exod.policies.qnet.head import Head
 from exod.policies.qnet.q_function import QFunction, SampleRange, draw
 from exod.policies.qnet.scales import CLIP, NetworkScales, rescale_inputs, scale_reward, scale_state
 
 BATCH, WIDTH, DECAY, LAG = 32, 64, 0.01, 50.0
+PERMITS_WIDTH, PERMIT_GAIN = 32, 4.0
 # Most rewards depend on where a step ends, so where it began starts out counting for less.
 ORIGIN_WEIGHT = 0.3
 
@@ -32,6 +35,7 @@ ORIGIN_WEIGHT = 0.3
 class WorldModel(NamedTuple):
     dynamics: Network  # (state, action) to the change in the observation
     outcome: Network  # (state, action, next observation) to the reward and the odds of ending
+    permits: Network  # the same to whether each action is then allowed
 
 
 def new_world(task: Task, rng: np.random.Generator) -> WorldModel:
@@ -39,20 +43,20 @@ def new_world(task: Task, rng: np.random.Generator) -> WorldModel:
     return WorldModel(
         new_network(inputs, WIDTH, task.plant.obs_dim, rng),
         new_network(inputs + task.plant.obs_dim, WIDTH, 2, rng),
+        new_permits(inputs + task.plant.obs_dim, len(task.plant.actions)),
     )
+
+
+def new_permits(inputs: int, actions: int) -> Network:
+    return new_network(inputs, PERMITS_WIDTH, actions, np.random.default_rng(0))
 
 
 def rescale_world(world: WorldModel, task: Task, old: Scales, new: Scales) -> None:
     rescale_inputs(world.dynamics, 0, 1.0, old, new)
-    rescale_inputs(world.outcome, 0, ORIGIN_WEIGHT, old, new)
-    obs = slice(task.plant.obs_dim)
-    rescale_inputs(
-        world.outcome,
-        task.state_dim + task.plant.action_dim,
-        1.0,
-        copied(old, obs),
-        copied(new, obs),
-    )
+    obs, start = slice(task.plant.obs_dim), task.state_dim + task.plant.action_dim
+    for network in (world.outcome, world.permits):
+        rescale_inputs(network, 0, ORIGIN_WEIGHT, old, new)
+        rescale_inputs(network, start, 1.0, copied(old, obs), copied(new, obs))
 
 
 @lean_kernel
@@ -98,10 +102,41 @@ def step_error(output: float, change: float, size: float) -> float:
     return min(max(error, -1.0), 1.0)
 
 
+@kernel
+def pass_for(network: Network, inputs: Singles) -> Pass:
+    run = new_pass(network.sizes, len(inputs))
+    return Pass(inputs, run.normalised, run.active, run.gains, run.outputs)
+
+
+@kernel
+def fit_permits(permits: Network, inputs: Singles, allowed: Bytes, rate: float) -> None:
+    """An output is the log odds that its action is allowed, over PERMIT_GAIN."""
+    run = pass_for(permits, inputs)
+    forward(layers(permits.weights, permits.sizes), run)
+    for row in range(len(inputs)):
+        for action in range(permits.sizes.outputs):
+            chance = 0.5 + 0.5 * math.tanh(0.5 * PERMIT_GAIN * run.outputs[row, action])
+            run.outputs[row, action] = (chance - is_allowed(allowed[row], action)) / BATCH
+    descend(permits, run, np.empty_like(permits.weights), rate)
+
+
+@kernel
+def draw_permits(permits: Network, inputs: Singles, rng: Generator, allowed: Bools) -> None:
+    """The likeliest action of each row is always allowed."""
+    run = pass_for(permits, inputs)
+    predict(permits, run)
+    for row, odds in enumerate(run.outputs):
+        # One draw serves the row, as actions are mostly restricted together.
+        threshold = math.log(1.0 / (1e-9 + uniform(rng) * (1 - 2e-9)) - 1.0) / PERMIT_GAIN
+        threshold = min(threshold, odds.max())
+        for action in range(len(odds)):
+            allowed[row, action] = not odds[action] < threshold
+
+
 @pinned
 @kernel
 def fit_world(
-    world: WorldModel, q: QFunction, real: SampleRange, updates: int, rate: float
+    world: WorldModel, q: QFunction, real: SampleRange, updates: int, rate: float, restricted: bool
 ) -> None:
     """Also keeps `scales.noise` up to date, from the errors that it meets."""
     scales, rows = q.scales, real.rows
@@ -140,3 +175,5 @@ def fit_world(
             ) / BATCH
         descend(world.dynamics, dynamics_pass, dynamics_gradient, rate)
         descend(world.outcome, outcome_pass, outcome_gradient, rate)
+        if restricted:
+            fit_permits(world.permits, outcome_pass.inputs, rows.allowed[places], rate)

@@ -21,6 +21,7 @@ NEW_STREAM_FACTS = (
     "breaks:int follows:bool has_fallback:bool in_charge:bool ramp_steps:int test_steps:int "
     "new_setpoint:bool handbacks:int limit_breaks:int"
 )
+UPSET = "steps:int event:byte unexplained explained reward usual_reward reward_deviation"
 CHOICE = "index:int probability at_random:bool value value_std"
 TRANSITION_FACTS = "reward action_index:int probability flags:int stream:int successor:int"
 
@@ -46,6 +47,7 @@ def controller(old: State) -> State:
         "labelled": labelled(tracker, obs_dim, old["streams"]["rows"]["taken"].shape[1]),
         "streams": streams(old["streams"]),
         "memory": memory(old["memory"], obs_dim),
+        "set_aside": memory(old["memory"] | {"count": 0, "oldest": 0}, obs_dim),
         "memory_labels": {
             "fits": old["_labelled_fit"],
             "epoch": old["_labelled_epoch"],
@@ -128,6 +130,7 @@ def streams(old: State) -> State:
         "facts": facts,
         "choice": named(choice, CHOICE) | whose,
         "actuators": actuators,
+        "upsets": zeros(choice[:, 0].shape, UPSET),
         "estimate": np.hstack([rows["estimate"], verdict_and_suspects]),
         "setpoints": np.full_like(rows["obs"], np.nan),
     }

@@ -35,6 +35,18 @@ def qnet_1(old: State) -> State:
     }
 
 
+def qnet_2(old: State) -> State:
+    """Planning stopped where actions were restricted, so it had no network to predict that."""
+    planner = dict(old["planner"])
+    del planner["usable"]
+    rollouts, masks = planner["rollouts"], planner["simulated"]["allowed"]
+    rollouts = rollouts | {
+        "world": rollouts["world"] | {"permits": None},
+        "allowed": np.full((len(rollouts["running"]), masks.shape[1]), 255, np.uint8),
+    }
+    return old | {"planner": planner | {"rollouts": rollouts, "restricted": False}}
+
+
 def network_1(old: State) -> State:
     *sizes, updates = old["sizes"].tolist()
     vectors = ("weights", "target", "average", "first_moment", "second_moment")
@@ -51,4 +63,4 @@ def gp_1(old: State) -> State:
     return old | {"values": old["values"] | {"job": job}}
 
 
-STEPS = {("qnet", 1): qnet_1, ("gpsarsa", 1): gp_1, ("gptd", 1): gp_1}
+STEPS = {("qnet", 1): qnet_1, ("qnet", 2): qnet_2, ("gpsarsa", 1): gp_1, ("gptd", 1): gp_1}
