@@ -63,7 +63,7 @@ def prompt_paths(fit: Alternation) -> int:
     """The present actions' weights that are free under `keeps_paths`."""
     p, sources = fit.weights.shape[2], len(fit.data.units.memory.rings)
     prompt = ~fit.weights[sources : len(fit.linear)].any(axis=(0, 1))
-    return np.count_nonzero(fit.weights[1 + p : sources, 0, prompt]) * fit.data.keeps_paths
+    return int(np.count_nonzero(fit.weights[1 + p : sources, 0, prompt])) * fit.data.keeps_paths
 
 
 def held_out_errors(columns: Floats, weight: Floats, stretch: int = STRETCH) -> Floats:
