@@ -77,7 +77,7 @@ def test_both_changes_of_hands_are_bumpless_and_a_suspect_target_hands_back():
     loop.run(3)
     taking = loop.hand_over().run(3)
     assert moves(taking)[0] <= 5 + 1e-9
-    loop.fix_setpoint(105.0).run(2)
+    loop.fix_setpoint(105.0).run(1)
     loop.sense = lambda obs: [-9999.0]
     blind = loop.run(40)
     assert set(blind["source"][1:]) == {"fallback"} and moves(blind).max() <= 5 + 1e-9

@@ -63,7 +63,10 @@ def test_it_keeps_within_its_departure_from_the_fallback():
 def test_only_allowed_actions_are_returned():
     loop = watched(levels=41).hand_over()
     loop.run(1, allowed=[40, 60])
-    assert set(loop.run(100, allowed=[40, 60])["action"][:, 0]) == {40, 60}
+    run = loop.run(140, allowed=[40, 60])
+    assert set(run["action"][:, 0]) == {40, 60}
+    # Held at 40, the air would stay 5 degrees short.
+    assert abs(run["error"][40:].mean()) < 1
 
 
 @pytest.mark.parametrize(("side", "sign"), [("high", 1), ("low", -1)])
@@ -159,7 +162,7 @@ def test_a_plant_joins_a_shared_model_and_is_controlled_in_batches():
 def test_the_forecast_comes_true():
     loop = watched()
     forecast = loop.controller.comparison()().forecast
-    usual, ours = deepcopy(loop).run(900), loop.hand_over().run(900)
+    usual, ours = deepcopy(loop).run(1500), loop.hand_over().run(1500)
     assert forecast.ratio == pytest.approx(mean_error(ours) / mean_error(usual), abs=0.15)
     assert forecast.low < forecast.ratio < forecast.high < 1
 

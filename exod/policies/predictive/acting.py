@@ -11,8 +11,9 @@ from exod.dynamics.sensors import FRESH
 from exod.estimation.bank import level
 from exod.estimation.beliefs import StreamBeliefs
 from exod.estimation.step import bank_of
-from exod.numeric.arrays import Floats, Records
+from exod.numeric.arrays import Bools, Floats, Records
 from exod.numeric.compile import kernel, lean_kernel, pinned
+from exod.policies.choice import nearest_allowed
 from exod.policies.policy import Choices, Situations
 from exod.policies.predictive import monitor as monitors
 from exod.policies.predictive import observer as observers
@@ -75,9 +76,9 @@ def act(
                     monitor, errors, driven, design.observer.deviation, rules.controlled
                 )
         take_hidden(model, beliefs, stream, estimate[2 * p :])
-        aim = aim_of(
-            rules, streams, stream, last, loops.intent[stream], monitors.unrest_of(monitor)
-        )
+        intent = loops.intent[stream]
+        carry_intent(rules, design.spans, situations.allowed[row], last, intent)
+        aim = aim_of(rules, streams, stream, last, intent, monitors.unrest_of(monitor))
         if design.doubt > (TOLERATED_DOUBT if facts.in_charge else READY_DOUBT):
             choice.reason = UNINFORMED
         elif monitors.is_failing(monitor, beyond_limit(design, streams.setpoints[stream])):
@@ -169,7 +170,6 @@ def aim_of(
         if not np.isnan(setpoints[i]):
             setpoints[i] = support.supported(rules.known, i, setpoints[i])
     for j, actuator in enumerate(streams.actuators[stream]):
-        intent[j] = carried_intent(intent[j], last[j], rules.spacing[j])
         if not np.isnan(actuator.fallback):
             low, high = bounds[0, j], bounds[1, j]
             centre, reach = (
@@ -181,6 +181,13 @@ def aim_of(
 
 
 @lean_kernel
-def carried_intent(intent: float, last: float, spacing: float) -> float:
-    """Rounding is remembered, or a move of under half a step would never be made."""
-    return intent if abs(intent - last) <= spacing else last
+def carry_intent(rules: Rules, spans: Floats, allowed: Bools, last: Floats, intent: Floats) -> None:
+    """Rounding is remembered, or a move of under half a gap would never be made.
+
+    Where the plant took some other action, `intent` becomes that.
+    """
+    nearest = nearest_allowed(intent, rules.listed, spans, allowed)
+    for j in range(len(intent)):
+        rounded = nearest >= 0 and np.float32(rules.listed[nearest, j]) == np.float32(last[j])
+        if not (rounded or abs(intent[j] - last[j]) <= rules.spacing[j]):
+            intent[j] = last[j]
