@@ -69,6 +69,13 @@ def test_only_allowed_actions_are_returned():
     assert abs(run["error"][40:].mean()) < 1
 
 
+@pytest.mark.parametrize("setpoint", [108.0, 131.0])
+def test_three_levels_leave_no_offset(setpoint):
+    # Rounding alone would leave the air almost 5 degrees off.
+    run = watched(levels=3).hand_over().fix_setpoint(setpoint).run(600)
+    assert abs(run["error"][200:].mean()) < 0.5
+
+
 @pytest.mark.parametrize(("side", "sign"), [("high", 1), ("low", -1)])
 def test_a_limit_comes_before_the_setpoint(side, sign):
     limits = [{"obs": 0, side: 120 + 8 * sign}]

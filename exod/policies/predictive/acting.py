@@ -11,15 +11,15 @@ from exod.dynamics.sensors import FRESH
 from exod.estimation.bank import level
 from exod.estimation.beliefs import StreamBeliefs
 from exod.estimation.step import bank_of
-from exod.numeric.arrays import Bools, Floats, Records
+from exod.numeric.arrays import Floats, Records
 from exod.numeric.compile import kernel, lean_kernel, pinned
-from exod.policies.choice import nearest_allowed
 from exod.policies.policy import Choices, Situations
 from exod.policies.predictive import monitor as monitors
 from exod.policies.predictive import observer as observers
 from exod.policies.predictive import support
 from exod.policies.predictive.design import READY_DOUBT, TOLERATED_DOUBT, Design
 from exod.policies.predictive.planning import Aim, free_response, plan
+from exod.policies.predictive.rounding import carry_rounding
 from exod.policies.predictive.rules import Rules
 from exod.policies.sources import FAILING, NO_SETPOINT, OUT_OF_RANGE, UNINFORMED
 from exod.policies.streams import StreamRows, last_action
@@ -33,6 +33,7 @@ class Loops(NamedTuple):
     estimate: Annotated[Floats, "loops estimate"]
     driven_error: Annotated[Floats, "loops estimate"]
     intent: Annotated[Floats, "loops action_dim"]
+    remainder: Annotated[Floats, "loops action_dim"]
     sides: Annotated[Floats, "loops obs_dim"]
     monitor: Annotated[Records, monitors.MONITOR, "loops"]
 
@@ -76,8 +77,8 @@ def act(
                     monitor, errors, driven, design.observer.deviation, rules.controlled
                 )
         take_hidden(model, beliefs, stream, estimate[2 * p :])
-        intent = loops.intent[stream]
-        carry_intent(rules, design.spans, situations.allowed[row], last, intent)
+        intent, remainder = loops.intent[stream], loops.remainder[stream]
+        carry_rounding(design, rules, situations.allowed[row], last, intent, remainder)
         aim = aim_of(rules, streams, stream, last, intent, monitors.unrest_of(monitor))
         if design.doubt > (TOLERATED_DOUBT if facts.in_charge else READY_DOUBT):
             choice.reason = UNINFORMED
@@ -93,6 +94,7 @@ def act(
                 designs[min(monitor.cautious, 1)], course, aim, choices.action[row]
             )
             loops.intent[stream] = choices.action[row]
+            choices.action[row] += remainder
             choice.reason = FAILING * (not np.isfinite(choices.action[row].sum()))
             watch_errors(design, rules, streams, loops, stream, aim, choice.unmet != 0)
         troubled |= monitor.cautious > 0 or choice.reason == FAILING
@@ -178,16 +180,3 @@ def aim_of(
             )
             bounds[0, j], bounds[1, j] = max(low, centre - reach), min(high, centre + reach)
     return Aim(setpoints, last, intent, bounds, rules.max_change, unrest)
-
-
-@lean_kernel
-def carry_intent(rules: Rules, spans: Floats, allowed: Bools, last: Floats, intent: Floats) -> None:
-    """Rounding is remembered, or a move of under half a gap would never be made.
-
-    Where the plant took some other action, `intent` becomes that.
-    """
-    nearest = nearest_allowed(intent, rules.listed, spans, allowed)
-    for j in range(len(intent)):
-        rounded = nearest >= 0 and np.float32(rules.listed[nearest, j]) == np.float32(last[j])
-        if not (rounded or abs(intent[j] - last[j]) <= rules.spacing[j]):
-            intent[j] = last[j]

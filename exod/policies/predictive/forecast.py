@@ -19,9 +19,9 @@ from exod.numeric.fits import FailedFit, attempt
 from exod.plant.description import PlantDescription
 from exod.policies.choice import nearest_allowed
 from exod.policies.predictive import observer as observers
-from exod.policies.predictive.acting import carry_intent
 from exod.policies.predictive.design import READY_DOUBT, Design, design_of, output_weights
 from exod.policies.predictive.planning import Aim, free_response, plan
+from exod.policies.predictive.rounding import carry_rounding
 from exod.policies.predictive.rules import Rules, rules_of
 from exod.policies.predictive.watched import LoopLog
 
@@ -119,7 +119,7 @@ def simulate(
     space, estimate = workspace(model), np.zeros(design.observer.gain.shape[0])
     past, apart = at_rest(memory), at_rest(memory)
     departure, change, intent = np.zeros(p), np.zeros(actions), np.zeros(actions)
-    allowed = np.ones(len(rules.listed), np.bool_)
+    allowed, remainder = np.ones(len(rules.listed), np.bool_), np.zeros(actions)
     for t in range(len(ages)):
         if not ages[t]:
             past, apart, departure = at_rest(memory), at_rest(memory), np.zeros(p)
@@ -133,7 +133,7 @@ def simulate(
             change[j] = -effective(memory, p + j, action[j])
         if ours[t]:
             last = run.action[t - 1]
-            carry_intent(rules, design.spans, allowed, last, intent)
+            carry_rounding(design, rules, allowed, last, intent, remainder)
             aim = Aim(
                 run.setpoints[t - 1].copy(), last, intent, rules.bounds, rules.max_change, 1.0
             )
@@ -143,7 +143,7 @@ def simulate(
             intent = action.copy()
             if len(rules.listed):
                 action[:] = rules.listed[
-                    nearest_allowed(intent, rules.listed, design.spans, allowed)
+                    nearest_allowed(intent + remainder, rules.listed, design.spans, allowed)
                 ]
         for j in range(actions):
             change[j] += effective(memory, p + j, action[j])

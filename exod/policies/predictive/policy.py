@@ -51,10 +51,9 @@ class Predictive(Policy):
             )
         self.task, self.settings = task, settings
         estimate, driven_error = np.zeros((2, 0, estimate_size(plant.obs_dim)))
-        intent = np.zeros((0, plant.action_dim))
-        self.loops = Loops(
-            estimate, driven_error, intent, np.zeros((0, plant.obs_dim)), np.zeros(0, MONITOR)
-        )
+        intent, remainder = np.zeros((2, 0, plant.action_dim))
+        sides, monitor = np.zeros((0, plant.obs_dim)), np.zeros(0, MONITOR)
+        self.loops = Loops(estimate, driven_error, intent, remainder, sides, monitor)
         self.known = np.repeat([[np.inf], [-np.inf]], plant.obs_dim, axis=1)
         self.watched = Watched(plant)
         self.steps_on_trial = self.proving_fit = 0
