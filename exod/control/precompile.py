@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-from scipy.signal import lfilter
 
 from exod.control.controller import Controller
 from exod.estimation import precompile as tracking
+from exod.numeric.filters import first_order
 from exod.numeric.random import generator, uniform
 from exod.plant.samples import Sample
 from exod.policies.gp import precompile as gp
@@ -33,7 +33,7 @@ def precompile_predictive() -> None:
     """On a small plant under random actions, until it is handed over."""
     rng, steps = np.random.default_rng(0), 300
     action = rng.uniform(-1, 1, steps)
-    obs = lfilter([0, 0.5], [1, -0.5], np.append(action, 0)) + rng.normal(0, 0.01, steps + 1)
+    obs = first_order(np.append(action, 0), 0.0, 0.5, 0.5) + rng.normal(0, 0.01, steps + 1)
     options: Any = {"objective": {"targets": [0]}, "settings": {"first_fit": 100}}
     controller = Controller(1, {"low": -1, "high": 1}, mode="observe", **options)
     controller.step_many(obs[:-1], action, obs[1:], setpoints=np.zeros(steps))

@@ -5,7 +5,6 @@ response. Only what the past innovations cannot explain of the actions is counte
 """
 
 import numpy as np
-from scipy.signal import lfilter
 
 from exod.dynamics.fitting.alternation import Alternation
 from exod.dynamics.fitting.design import ridge
@@ -15,6 +14,7 @@ from exod.dynamics.fitting.offset_noise import BOUNDS, OffsetNoise
 from exod.dynamics.memory import inputs_of
 from exod.dynamics.model import DRAWS
 from exod.numeric.arrays import Bools, Floats
+from exod.numeric.filters import first_order
 
 # A Laguerre chain for each pole sums up an output's past innovations.
 CHAIN_POLES, CHAIN_LENGTH = (0.3, 0.85, 0.97), 3
@@ -101,7 +101,7 @@ def innovations(fit: Alternation, output: int, taken: Bools, tuned: bool) -> tup
 def past_of(errors: Floats) -> Floats:
     columns = []
     for pole in CHAIN_POLES:
-        columns.append(lfilter([0.0, np.sqrt(1 - pole**2)], [1.0, -pole], errors))
+        columns.append(first_order(errors, 0.0, np.sqrt(1 - pole**2), pole))
         for _ in range(CHAIN_LENGTH - 1):
-            columns.append(lfilter([-pole, 1.0], [1.0, -pole], columns[-1]))
+            columns.append(first_order(columns[-1], -pole, 1.0, pole))
     return np.column_stack(columns) / (errors.std() + 1e-12)
