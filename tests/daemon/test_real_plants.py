@@ -67,6 +67,16 @@ def test_a_live_process_is_described_tracked_and_exported(tmp_path, exod):
     assert exod.findings("d.csv")["reproduced"]
 
 
+def test_wild_rewards_are_logged(tmp_path):
+    with Daemon(tmp_path) as daemon:
+        stream = daemon.client().open("w", 1, [0, 1], settings={"tracker": "none"})
+        stream.reset([0.0])
+        for step in range(300):
+            stream.step([math.sin(step)], 9999.0 if step < 3 else math.cos(step))
+        (event,) = eventually(lambda: daemon.events("wild_rewards"))
+        assert event["model"] == "w" and event["level"] == "warning"
+
+
 def test_a_log_is_replayed_with_its_inputs_targets_and_faults(exod):
     pl.DataFrame(dryer_log()).write_csv("dryer.csv")
     columns = "--action", "heater", "--input", "outdoor", "--target", "air=wanted"
