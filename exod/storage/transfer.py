@@ -13,15 +13,16 @@ from exod.storage.model_file import StoredModel, blueprint, checked, read_model_
 from exod.storage.snapshot import naming_file, write_snapshot
 
 
-def save_controller(controller: Controller, path: Path) -> None:
+def save_controller(controller: Controller, path: str | Path) -> None:
     """Write what `controller` has learned as a model file with no name and no streams."""
     untrained = blueprint("", controller.plant, controller.seed, controller.settings)
     learned = without_streams(deepcopy(controller)).state()
-    write_model_file(path, untrained | {"controller": learned})
+    write_model_file(Path(path), untrained | {"controller": learned})
 
 
-def load_controller(path: Path) -> Controller:
+def load_controller(path: str | Path) -> Controller:
     """The Controller in a model file, with no streams: call `add_stream` for each plant."""
+    path = Path(path)
     require_model_file(path)
     stored = checked(read_model_file(path))
     with naming_file(path):

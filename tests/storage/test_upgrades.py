@@ -146,7 +146,7 @@ def test_a_model_file_is_imported_and_loaded(version, rewritten, tmp_path):
         lambda request: bench.send(msgpack.packb(request)), facts, version, "files", rewritten
     )
     bench.crash()
-    controller = load_controller(tmp_path / "model.exod")
+    controller = load_controller(f"{tmp_path}/model.exod")
     assert controller.samples == facts["recipe"]["steps"]
     assert controller.reset([0, 0], stream=controller.add_stream()).phase == "online"
 
