@@ -5,6 +5,7 @@ import pytest
 from scipy.signal import lfilter
 
 from exod import Controller, InputError, NotReady
+from exod.policies.predictive import monitor
 from tests.control.processes import Loop, mean_error, watched
 
 FIXED = {"setpoint_steps": 10**6}
@@ -109,6 +110,13 @@ def test_it_hands_back_when_its_predictions_fail(fault):
     loop.actuate = fault
     assert "fallback" in loop.run(150)["source"]
     assert loop.controller.summary().handbacks >= 1
+
+
+def test_a_failed_model_gets_no_second_try_while_it_is_refitted():
+    (state,) = np.zeros(1, monitor.MONITOR)
+    monitor.fail(state)
+    assert all(monitor.is_failing(state, False, True) for _ in range(3 * monitor.FIRST_WAIT))
+    assert not monitor.is_failing(state, False, False)
 
 
 def test_an_upset_is_no_failure():

@@ -49,6 +49,7 @@ def act(
     loops: Loops,
     situations: Situations,
     choices: Choices,
+    refitting: bool,
 ) -> bool:
     """The second design is the cautious one. Returns whether the model is serving badly."""
     space, p, design, troubled = workspace(model), len(model.sensors), designs[0], False
@@ -82,7 +83,9 @@ def act(
         aim = aim_of(rules, streams, stream, last, intent, monitors.unrest_of(monitor))
         if design.doubt > (TOLERATED_DOUBT if facts.in_charge else READY_DOUBT):
             choice.reason = UNINFORMED
-        elif monitors.is_failing(monitor, beyond_limit(design, streams.setpoints[stream])):
+        elif monitors.is_failing(
+            monitor, beyond_limit(design, streams.setpoints[stream]), refitting
+        ):
             choice.reason = FAILING
         elif not support.extend(rules.known, rules.controlled, estimate):
             choice.reason = OUT_OF_RANGE

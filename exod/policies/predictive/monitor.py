@@ -90,15 +90,18 @@ def fail(monitor: Any) -> None:
 
 
 @lean_kernel
-def is_failing(monitor: Any, guards_limit: bool) -> bool:
-    """The fallback would chase a setpoint beyond a limit, so there a poor model only slows down."""
+def is_failing(monitor: Any, guards_limit: bool, refitting: bool) -> bool:
+    """The fallback would chase a setpoint beyond a limit, so there a poor model only slows down.
+
+    A model that has failed gets no second try while its successor is being fitted.
+    """
     worse_than_blind = monitor.error > WORSE_THAN_BLIND * (monitor.blind_error + FAIR_NOISE)
     poor = monitor.swings > OSCILLATING_SWINGS or not monitor.excess <= FAILING_EXCESS
     if poor and guards_limit:
         monitor.cautious, poor = CAUTIOUS_STEPS, False
     if worse_than_blind or poor:
         fail(monitor)
-    else:
+    elif not (refitting and monitor.failures and monitor.wait == 1):
         monitor.wait = max(monitor.wait - 1, 0)
     return bool(monitor.wait > 0)
 

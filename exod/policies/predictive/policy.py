@@ -127,8 +127,8 @@ class Predictive(Policy):
         np.maximum(known[1], self.known[1], out=self.known[1])
         rules, streams = self._rules._replace(known=self.known), self.task.streams.rows
         in_use = designs[self._on_trial(situations)], designs[-1]
-        model, beliefs = tracker.model, tracker.streams
-        if act(in_use, rules, model, beliefs, streams, self.loops, situations, choices):
+        model, beliefs, refitting = tracker.model, tracker.streams, tracker.pending is not None
+        if act(in_use, rules, model, beliefs, streams, self.loops, situations, choices, refitting):
             tracker.ask_for_fit(TRIAL_STEPS)
 
     def _on_trial(self, situations: Situations) -> bool:
