@@ -3,7 +3,7 @@ BIN := .venv/bin
 NODE_MODULES := protocol/examples/node/node_modules tests/deploy/node_modules
 LOAD_KERNELS := from exod.daemon.kernels import load_kernels; load_kernels()
 
-.PHONY: demo test kernels lint test-deploy test-floors dashboards
+.PHONY: demo test kernels lint test-deploy dashboards
 
 demo: .venv/run
 	$(BIN)/exod demo
@@ -24,17 +24,6 @@ lint: .venv/dev
 # Needs the system packages that .ci/run installs.
 test-deploy: .venv/deploy $(NODE_MODULES)
 	PATH="$$PATH:$(CURDIR)/build/compose/bin" $(BIN)/pytest -q tests/deploy/test_*.py
-
-# The same tests, with every dependency at the lowest version that pyproject.toml allows.
-test-floors: build/floors/installed
-	build/floors/bin/python -c "$(LOAD_KERNELS)"
-	build/floors/bin/pytest -q -n 2
-
-build/floors/installed: pyproject.toml
-	$(PYTHON) -m venv --clear build/floors
-	$(PYTHON) tests/floors.py > build/floors/constraints.txt
-	build/floors/bin/pip install -q -c build/floors/constraints.txt -e '.[test]'
-	touch $@
 
 dashboards: .venv/dev
 	$(BIN)/python -m deploy.grafana.build

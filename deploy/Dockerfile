@@ -1,5 +1,5 @@
 # From the project's folder: docker build -f deploy/Dockerfile -t exod:0.1.0 .
-FROM python:3.11-slim-bookworm AS build
+FROM python:3.15-slim AS build
 WORKDIR /src
 COPY pyproject.toml README.md ./
 COPY exod exod
@@ -7,7 +7,7 @@ COPY protocol/exod_protocol protocol/exod_protocol
 COPY sims/exod_sims sims/exod_sims
 RUN python -m venv /opt/exod && /opt/exod/bin/pip install --no-cache-dir ".[gym,ns3]"
 
-FROM python:3.11-slim-bookworm
+FROM python:3.15-slim
 # A new volume takes its owner from the folder that it covers.
 RUN groupadd --gid 10001 exod \
     && useradd --uid 10001 --gid exod --no-create-home --shell /usr/sbin/nologin exod \
