@@ -117,7 +117,7 @@ def locate(env: object, path: str) -> tuple[Any, str | int, float]:
         key = int(part) if part.isdecimal() else part
         try:
             value = owner[key] if isinstance(key, int) else getattr(owner, key)
-        except (AttributeError, LookupError, TypeError):
+        except AttributeError, LookupError, TypeError:
             raise unknown_name("parameter", part, parameters(owner)) from None
     if not is_number(value):
         raise InputError(f"parameter {path!r} holds a {type(value).__name__}, not a number")

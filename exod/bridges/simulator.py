@@ -11,6 +11,7 @@ import exod_sims
 from exod.errors import InputError, unknown_name
 from exod_protocol import Client, Decision, Refused, Stream, shard_of
 from exod_sims.plant import Info, Plant
+lazy from exod.traces import read_column  # polars is slow to import
 
 # Keys of a request that a plant may give in its `info`.
 TOLD = "allowed", "setpoints", "fallback"
@@ -34,8 +35,6 @@ def build_plant(
     if name not in exod_sims.PLANTS:
         raise unknown_name("simulator", name, exod_sims.PLANTS)
     if csv is not None:
-        from exod.traces import read_column  # polars is slow to import
-
         options = options | {"series": read_column(csv, column)}
     elif column is not None:
         raise InputError("--column needs --csv")

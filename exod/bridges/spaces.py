@@ -33,7 +33,7 @@ def action_axes(space: Space[Any]) -> list[Axis]:
         case spaces.Discrete():
             return [choices(space.start, space.n)]
         case spaces.MultiDiscrete():
-            return list(map(choices, space.start.flat, space.nvec.flat))
+            return list(map(choices, space.start.flat, space.nvec.flat, strict=True))
         case spaces.MultiBinary():
             return [choices(0, 2)] * spaces.flatdim(space)
         case spaces.Tuple():
@@ -51,7 +51,7 @@ def action_vector(space: Space[Any], action: Any) -> NDArray[np.float64]:
     """An environment's action as numbers, one for each of `action_axes`."""
     match space:
         case spaces.Tuple():
-            return np.concatenate(list(map(action_vector, space, action)))
+            return np.concatenate(list(map(action_vector, space, action, strict=True)))
         case spaces.Dict():
             return np.concatenate([action_vector(space[name], action[name]) for name in space])
     return np.asarray(action, dtype=np.float64).ravel()

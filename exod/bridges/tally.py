@@ -8,12 +8,15 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
+lazy import polars as pl  # slow to import, and most runs keep no log
 
 from exod.bridges.simulator import Step
 from exod.dynamics.model import MAX_HIDDEN
 from exod.numeric.arrays import Floats
 from exod.replay.affine_map import AffineFit
 from exod_protocol import ClientError, Decision
+lazy from exod.replay.writing import write_table
+lazy from exod.traces.spool import Spool
 
 SCORED_STEPS = 8_000
 SCORED_SHARE = 0.4
@@ -97,11 +100,6 @@ def correlations(steps: list[Step]) -> Iterator[float]:
 
 def write_log(path: Path, steps: Iterator[Step]) -> None:
     """A table that `exod replay` reads with no options."""
-    import polars as pl  # slow to import, and most runs keep no log
-
-    from exod.replay.writing import write_table
-    from exod.traces.spool import Spool
-
     chunks: Spool[dict[str, Floats]] = Spool()
     hidden = 1
     failures: list[ClientError] = []

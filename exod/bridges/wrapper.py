@@ -22,7 +22,7 @@ Observation = NDArray[np.float32]
 class SharedArguments(dict[str, Any]):
     """Gymnasium copies a spec deeply at each wrapper, which would part it from its controller."""
 
-    def __deepcopy__(self, memo: Any) -> "SharedArguments":
+    def __deepcopy__(self, memo: Any) -> SharedArguments:
         return SharedArguments(self)
 
 

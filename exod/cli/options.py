@@ -50,5 +50,5 @@ def assignments(pairs: list[str] | None) -> dict[str, Any]:
 def literal(text: str) -> Any:
     try:
         return json.loads(text.lower() if text in ("True", "False") else text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return text

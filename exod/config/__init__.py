@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -18,10 +18,7 @@ class Settings(ControlSettings, TrackingSettings, NetworkSettings, GPSettings):
     """Everything that shapes a model."""
 
 
-Group = TypeVar("Group")
-
-
-def override(base: Group, changes: Mapping[str, Any]) -> Group:
+def override[Group](base: Group, changes: Mapping[str, Any]) -> Group:
     """A copy of the settings dataclass `base`, with `changes` checked and applied."""
     group: Any = base
     known = {field.name for field in fields(group)}

@@ -135,7 +135,7 @@ class Manager:
         hosted = self.host.create(NamedModel.new(name, request, settings, self.host.fits))
         try:
             return self._apply(hosted, request)
-        except (Refused, InputError):
+        except Refused, InputError:
             self.host.delete(name)
             raise
 

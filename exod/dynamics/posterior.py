@@ -30,7 +30,7 @@ class Levels(NamedTuple):
         second[:, 1:, 1:] += self.covariance
         return second
 
-    def mapped(self, matrix: Floats, offset: Floats) -> "Levels":
+    def mapped(self, matrix: Floats, offset: Floats) -> Levels:
         flat = self.covariance.reshape(len(self.mean), -1) @ np.kron(matrix, matrix).T
         return Levels(self.mean @ matrix.T + offset, flat.reshape(self.covariance.shape))
 

@@ -25,5 +25,5 @@ class Meaning(NamedTuple):
     values: int
     fits: int  # none in the warm-up
 
-    def same_scale(self, other: "Meaning") -> bool:
+    def same_scale(self, other: Meaning) -> bool:
         return (self.epoch, self.values) == (other.epoch, other.values)

@@ -5,12 +5,11 @@ An experiment's module has `trials(request) -> Trials` and `report(request, resu
 
 from collections.abc import Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
+
+lazy from matplotlib.figure import Figure
 
 from exod.numeric.arrays import Floats
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 Result = dict[str, Any]  # numbers and arrays, of the same shapes for every seed
 Trials = dict[str, partial[Result]]  # by name; each is called with `seed=`
@@ -34,4 +33,4 @@ class ResultTable(NamedTuple):
 
 class Report(NamedTuple):
     tables: list[ResultTable]
-    figures: dict[str, "Figure"]  # by file name, without the suffix
+    figures: dict[str, Figure]  # by file name, without the suffix

@@ -127,5 +127,5 @@ def cluster_workers(address: str) -> Iterator[Executor]:
                 raise ExodError(f"the worker {worker} needs exod {version('exod')}, as here")
         try:
             yield client.get_executor(pure=False)
-        except (KilledWorker, CancelledError):
+        except KilledWorker, CancelledError:
             raise ExodError("the cluster lost a run; run again to resume") from None

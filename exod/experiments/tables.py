@@ -34,7 +34,7 @@ def markdown(table: ResultTable) -> str:
     ]
     widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * width for width in widths])
-    rows = (f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
+    rows = (f"| {' | '.join(map(str.ljust, line, widths, strict=True))} |" for line in lines)
     return f"## {table.title}\n\n" + "\n".join(rows) + "\n"
 
 

@@ -1,6 +1,6 @@
 """Names for the array types that kernels take. Every array is C-contiguous and writable."""
 
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,10 +14,8 @@ Bytes = Annotated[NDArray[np.uint8], np.dtype(np.uint8)]
 # A structured array. Kernels write `rows[i].field`, and Python `rows["field"]`.
 Records = NDArray[Any]
 
-Array = TypeVar("Array", bound=NDArray[Any])
 
-
-def with_rows(array: Array, rows: int) -> Array:
+def with_rows[Array: NDArray[Any]](array: Array, rows: int) -> Array:
     """`array` if it has `rows` rows, or else a longer copy that ends in zeros."""
     if len(array) >= rows:
         return array

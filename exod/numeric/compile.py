@@ -8,13 +8,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core.caching import FunctionCache
 from platformdirs import user_cache_path
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Plain fastmath would make isfinite(nan) true.
 FAST_BUT_NAN_AWARE = {"contract", "reassoc", "arcp", "nsz"}
@@ -24,17 +22,19 @@ LAYERS = ("numeric", "plant", "dynamics", "estimation", "learning", "policies", 
 ROOT = Path(__file__).parents[1]
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile `function` without the GIL, and keep the machine code for the next start."""
     return compile_cached(function, counts_references=True)
 
 
-def lean_kernel(function: Function) -> Function:
+def lean_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A kernel that creates and returns no array, and so can skip counting references to views."""
     return compile_cached(function, counts_references=False)
 
 
-def compile_cached(function: Function, counts_references: bool) -> Function:
+def compile_cached[Function: Callable[..., Any]](
+    function: Function, counts_references: bool
+) -> Function:
     options = {"fastmath": FAST_BUT_NAN_AWARE, "error_model": "numpy", "_nrt": counts_references}
     # Without inlining, a call binds to whichever optimised copy of the callee was loaded first,
     # and the last digits of a result depend on what the process ran before.
@@ -48,7 +48,7 @@ def compile_cached(function: Function, counts_references: bool) -> Function:
     return compiled
 
 
-def pinned(compiled: Function) -> Function:
+def pinned[Function: Callable[..., Any]](compiled: Function) -> Function:
     """`compiled` for Python callers whose arguments always have the types of the first call.
 
     Finding the types of nested named tuples takes numba longer than most of our kernels run.
@@ -84,7 +84,7 @@ class RecoveringCache(FunctionCache):  # type: ignore[misc]
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
             return super().load_overload(signature, context)
-        except (pickle.UnpicklingError, EOFError):
+        except pickle.UnpicklingError, EOFError:
             self.flush()
             return None
 

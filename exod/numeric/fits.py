@@ -6,13 +6,11 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from functools import partial
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from exod.numeric.blas import one_thread
-
-Result = TypeVar("Result")
 
 REMEMBERED_FAILURES = 16
 
@@ -31,7 +29,7 @@ class Fits:
         self.failed: deque[FailedFit] = deque(maxlen=REMEMBERED_FAILURES)
 
 
-class Fit(Generic[Result]):
+class Fit[Result]:
     """One fit under way. `function` must be pure."""
 
     def __init__(self, fits: Fits, part: str, function: Callable[[], Result]) -> None:
@@ -51,7 +49,7 @@ class Fit(Generic[Result]):
         return None
 
 
-def attempt(part: str, function: Callable[[], Result]) -> Result | FailedFit:
+def attempt[Result](part: str, function: Callable[[], Result]) -> Result | FailedFit:
     try:
         with one_thread(), np.errstate(all="ignore"):
             return function()

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 import numpy as np
+lazy from scipy.cluster.hierarchy import linkage  # slow to import, and seldom needed
 
 from exod.errors import InputError, unknown_name
 from exod.numeric.arrays import Bools, Floats
@@ -92,7 +93,7 @@ class ActionSet:
         counts = [whole_number("actions.levels", count, 2, MAX_ACTIONS) for count in each]
         if (size := math.prod(counts)) > MAX_ACTIONS:
             raise InputError(f"actions: expected at most {MAX_ACTIONS} grid points, got {size}")
-        axes = list(map(Axis, self.low, self.high))
+        axes = list(map(Axis, self.low, self.high, strict=True))
         return list(map(self.as_sent, grid_points(axes, counts)))
 
     def _shape_like(self, name: str, example: Any) -> None:
@@ -143,8 +144,6 @@ class ActionSet:
         """The least limit on a change of action under which every listed one can be reached."""
         if len(self) < 2:
             return 0.0
-        from scipy.cluster.hierarchy import linkage  # slow to import, and seldom needed
-
         return float(linkage(self.values, "single", "chebyshev")[-1, 2])
 
     def unlisted(self, name: str, action: Any) -> str:

@@ -33,7 +33,7 @@ class Axis:
 def grid_points(axes: Sequence[Axis], levels: int | Sequence[int]) -> list[list[float]]:
     """Every combination of the axes' values, with the last coordinate changing fastest."""
     each = [levels] * len(axes) if isinstance(levels, int) else levels
-    return list(map(list, itertools.product(*map(Axis.values, axes, each))))
+    return list(map(list, itertools.product(*map(Axis.values, axes, each, strict=True))))
 
 
 def grid_size(axes: Sequence[Axis], levels: int) -> int:

@@ -59,7 +59,7 @@ class RowFormat:
         """The row for a tuple with the fields of a Sample."""
         try:
             return self._pack_plain(sample)
-        except (struct.error, TypeError, KeyError, OverflowError):
+        except struct.error, TypeError, KeyError, OverflowError:
             return self._pack_plain(self.checked(Sample(*sample)), HAS_MISSING)
 
     def _pack_plain(self, sample: tuple[Any, ...], kind: int = 0) -> bytes:
@@ -182,7 +182,7 @@ def column(name: str, values: ArrayLike | None, count: int, width: int) -> Float
         return np.zeros((count, width))
     try:
         array = np.asarray(values).astype(np.float64, casting="same_kind", copy=False)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{name}: expected an array of numbers") from None
     if array.shape != (count, width) and (array.shape, width) != ((count,), 1):
         raise InputError(f"{name}: expected the shape {(count, width)}, got {array.shape}")

@@ -16,7 +16,7 @@ MAX_GRID = 128
 def logged_actions(trace: Trace) -> Any:
     """The values in the log if they are few, or else their range: with no target, as a grid."""
     seen = np.empty((0, max(len(trace.roles.action), 1)))
-    low, high = np.inf, -np.inf
+    low, high = np.full(seen.shape[1], np.inf), np.full(seen.shape[1], -np.inf)
     for rows in trace.transitions:
         low = np.minimum(low, rows.action.min(axis=0))
         high = np.maximum(high, rows.action.max(axis=0))
@@ -24,7 +24,7 @@ def logged_actions(trace: Trace) -> Any:
             seen = distinct(np.vstack([seen, rows.action]))
     if len(seen) > MAX_LISTED and trace.roles.target and np.all(low < high):
         return {"low": np.squeeze(low).tolist(), "high": np.squeeze(high).tolist()}
-    values = seen if len(seen) <= MAX_LISTED else grid(np.asarray(low), np.asarray(high))
+    values = seen if len(seen) <= MAX_LISTED else grid(low, high)
     return (values[:, 0] if values.shape[1] == 1 else values).tolist()
 
 
@@ -37,7 +37,7 @@ def distinct(actions: Floats) -> Floats:
 
 
 def grid(low: Floats, high: Floats) -> Floats:
-    axes = list(map(Axis, low, high))
+    axes = list(map(Axis, low, high, strict=True))
     if levels := finest_levels(axes, range(2, MAX_LEVELS + 1), MAX_GRID):
         return distinct(np.array(grid_points(axes, levels)))
     # Too many controls for every combination: move one at a time, from the middle.

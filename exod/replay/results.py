@@ -14,6 +14,7 @@ from exod.replay.report.findings import Findings, find
 from exod.replay.report.wording import Account, account
 from exod.replay.writing import check_outputs, write_table
 from exod.storage.transfer import save_controller
+lazy from exod.replay.report.page import write_report  # matplotlib is slow to import
 
 
 class Outputs(NamedTuple):
@@ -39,8 +40,6 @@ def conclude(played: Played, outputs: Outputs, stages: Stages) -> tuple[Findings
     findings = find(digest, comparison)
     words = account(findings, played.trace.dated)
     if report:
-        from exod.replay.report.page import write_report  # matplotlib is slow to import
-
         stages("Drawing")
         write_report(report, digest, findings, words, comparison)
     return findings, words

@@ -80,7 +80,7 @@ class NamedModel:
         self, streams: list[StoredStream], requests: list[Message], time: float
     ) -> list[Message | InputError]:
         """Apply resets and steps of different streams at once."""
-        samples = map(Sample._make, map(_sample, streams, requests))
+        samples = map(Sample._make, map(_sample, streams, requests, strict=True))
         results = self.controller.step_batch(list(samples))
         return [
             result if isinstance(result, InputError) else _advance(stream, request, result, time)

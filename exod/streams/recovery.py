@@ -71,7 +71,7 @@ def recover(folder: ModelFolder, executor: Executor | None = None) -> Recovery:
     for position, path in reversed(folder.checkpoints().items()):
         try:
             model = read_model(path, executor)
-        except (Damaged, FileNotFoundError):
+        except Damaged, FileNotFoundError:
             bad.append(path)
             continue
         reader = JournalReader(folder.journals(), position)

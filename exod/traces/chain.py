@@ -28,7 +28,7 @@ class Pace(NamedTuple):
     repeats: bool = False  # stamps are coarser than the sampling, so equal ones are in order
 
     @classmethod
-    def of(cls, steps: Floats) -> "Pace":
+    def of(cls, steps: Floats) -> Pace:
         moving = steps[np.abs(steps) > 0]
         if not len(moving):
             return cls(repeats=True)

@@ -1,7 +1,7 @@
 """A table's rows as arrays, by the part that each column plays."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -34,15 +34,12 @@ class Rows(NamedTuple):
     setpoints: Floats  # (n, targets); for a transition, those in force after it
 
 
-Arrays = TypeVar("Arrays", bound=tuple[Any, ...])
-
-
-def take(arrays: Arrays, index: Any) -> Arrays:
+def take[Arrays: tuple[Any, ...]](arrays: Arrays, index: Any) -> Arrays:
     """The same rows of each array in a NamedTuple."""
     return type(arrays)(*(array[index] for array in arrays))
 
 
-def joined(parts: Sequence[Arrays]) -> Arrays:
+def joined[Arrays: tuple[Any, ...]](parts: Sequence[Arrays]) -> Arrays:
     return type(parts[0])(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
 
 

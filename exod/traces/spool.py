@@ -5,12 +5,10 @@ import pickle
 import tempfile
 import weakref
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeVar
-
-Chunk = TypeVar("Chunk")
+from typing import Any
 
 
-class Spool(Sequence[Chunk]):
+class Spool[Chunk](Sequence[Chunk]):
     def __init__(self) -> None:
         # The file has no name, so nobody else can write what is unpickled, and none is left behind.
         self.file = tempfile.TemporaryFile()  # noqa: SIM115

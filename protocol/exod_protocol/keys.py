@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import zmq
 from zmq.utils import z85
+lazy from zmq.auth import load_certificate  # slow to import, and seldom needed
 
 from exod_protocol.errors import Refused
 
@@ -47,8 +48,6 @@ def read_pair(path: KeyFile) -> tuple[bytes, bytes]:
 
 
 def _read(path: KeyFile) -> tuple[bytes, bytes | None]:
-    from zmq.auth import load_certificate  # slow to import, and seldom needed
-
     try:
         public, secret = load_certificate(Path(path))
     except (OSError, ValueError) as error:

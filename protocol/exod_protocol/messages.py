@@ -34,7 +34,7 @@ class Decision(NamedTuple):
     unmet: list[int] | None = None
 
     @classmethod
-    def from_reply(cls, reply: Message) -> "Decision":
+    def from_reply(cls, reply: Message) -> Decision:
         return cls._make(map(reply.get, cls._fields))
 
 

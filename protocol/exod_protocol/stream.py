@@ -10,7 +10,7 @@ from exod_protocol.messages import Decision, Message, encode, given
 class Call(NamedTuple):
     """A reset or a step that has not been sent yet, for `Client.batch`."""
 
-    stream: "Stream"
+    stream: Stream
     request: Message
 
 

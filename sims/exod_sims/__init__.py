@@ -1,10 +1,9 @@
 """Seeded simulators of plants that drift."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from exod_sims.plant import Plant
+lazy from exod_sims.plant import Plant
 
 # Named by path, so that listing the plants imports none of them.
 PLANTS = {
@@ -23,6 +22,6 @@ PLANTS = {
 }
 
 
-def make(name: str, seed: int = 0, **options: Any) -> "Plant":
+def make(name: str, seed: int = 0, **options: Any) -> Plant:
     module, _, plant = PLANTS[name].partition(".")
     return getattr(import_module(f"{__name__}.{module}"), plant)(seed, **options)

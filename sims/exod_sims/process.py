@@ -4,6 +4,7 @@ from abc import abstractmethod
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy from scipy.signal import lfilter  # slow to import, and most plants do without
 
 from exod_sims.plant import Info, Plant, Vector
 
@@ -41,8 +42,6 @@ class Process(Plant):
         if setpoint_steps < 1:
             raise ValueError("setpoint_steps must be at least 1")
         if series is None:
-            from scipy.signal import lfilter  # slow to import, and most plants do without
-
             series = lfilter([1.0], [1.0, -DRAWN_POLE], self.rng.standard_normal(DRAWN_ROWS))
         loads = load * slow_load(np.asarray(series, np.float64))
         self.loads: list[float] = np.roll(loads, self.rng.integers(len(loads))).tolist()

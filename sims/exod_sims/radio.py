@@ -5,7 +5,7 @@ Powers are in milliwatts, distances in metres, and traffic in Mbit/s.
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from exod_sims.plant import Vector
 
 Cells = NDArray[np.int64]
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 NOBODY = -1  # the serving cell of a user who is out of coverage
 LOAD_TOLERANCE = 1e-4
@@ -38,7 +37,7 @@ class Radio(NamedTuple):
     min_sinr_db: float = -10.0
 
 
-def compiled(function: Function) -> Function:
+def compiled[Function: Callable[..., Any]](function: Function) -> Function:
     """Not cached, since a simulator may be installed where nothing can be written."""
     return njit(function)
 

@@ -89,7 +89,7 @@ def test_adam_matches_the_textbook():
 def test_a_change_of_scale_leaves_the_function_alone():
     rng = np.random.default_rng(0)
     network, state = random_network(rng), rng.normal(size=5)
-    old, new = map(Scales, rng.normal(size=(2, 5)), rng.uniform(0.7, 1, (2, 5)))
+    old, new = map(Scales, rng.normal(size=(2, 5)), rng.uniform(0.7, 1, (2, 5)), strict=True)
     old.gain[4] = 0  # a column that comes into use
 
     def output(scales):

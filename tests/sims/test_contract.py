@@ -41,7 +41,7 @@ def test_it_follows_gymnasiums_convention(name):
     assert {type(reward) for reward in rewards} == {float}
     assert {type(flag) for flag in terminated + truncated} == {bool}
     assert not np.logical_and(terminated, truncated).any()
-    assert not any(map(np.shares_memory, obs, obs[1:]))
+    assert not any(map(np.shares_memory, obs, obs[1:], strict=False))
     assert plant.t == 250
 
 

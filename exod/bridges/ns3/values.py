@@ -24,7 +24,7 @@ class ActionSpace:
     axes: list[Axis]
     element: int = 0
     shape: list[int] = field(default_factory=list)
-    parts: list["ActionSpace"] = field(default_factory=list)
+    parts: list[ActionSpace] = field(default_factory=list)
 
 
 def unpack(node: Any, suffix: str, depth: int) -> tuple[Kind, Any]:

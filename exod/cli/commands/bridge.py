@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager, suppress
 from functools import cache
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -25,9 +25,12 @@ from exod.cli.options import (
 )
 from exod.errors import ExodError, InputError
 from exod_protocol import DEFAULT_ENDPOINT, Client, Stream
-
-if TYPE_CHECKING:
-    from exod.bridges.drift import Drift
+lazy from exod.bridges import simulator, tally
+lazy from exod.bridges.drift import Drift, parse_drift
+lazy from exod.bridges.episodes import Episodes
+lazy from exod.bridges.simulator import conflicts_explained, delete_stream
+lazy from exod.cli.progress import bars
+lazy from exod.traces import read_column  # polars is slow to import
 
 command = typer.Typer(help="Connect a Gymnasium environment or an ns-3 simulation to a daemon.")
 
@@ -81,10 +84,6 @@ def gym(
     with needs_extra("gym"):
         from exod.bridges.gym import make_vector
         from exod.bridges.vector import VectorBridge
-    from exod.bridges import simulator, tally
-    from exod.bridges.episodes import Episodes
-    from exod.cli.progress import bars
-
     stream = stream or env_id
     streams = [stream] if envs == 1 else [f"{stream}-{index}" for index in range(envs)]
     options: dict[str, Any] = {"model": model or stream, "seed": seed}
@@ -151,8 +150,6 @@ def ns3_gym(
     with needs_extra("ns3"):
         from exod.bridges.ns3.agent import AgentOptions
         from exod.bridges.ns3.server import AgentServer
-    from exod.bridges.simulator import conflicts_explained, delete_stream
-
     chosen, failures = assignments(settings), 0
 
     options = AgentOptions(
@@ -213,9 +210,7 @@ def columns(text: str | None) -> set[int]:
 
 def drift_from(
     text: str | None, period: float | None, csv: Path | None, column: str | None
-) -> "Drift | None":
-    from exod.bridges.drift import parse_drift
-
+) -> Drift | None:
     if text is None and (period is not None or csv is not None):
         raise InputError("--period and --csv need --drift NAME")
     if csv is None and column is not None:
@@ -224,8 +219,6 @@ def drift_from(
         raise InputError("--period is for the sine; with --csv each row lasts one step")
     series = None
     if csv is not None:
-        from exod.traces import read_column  # polars is slow to import
-
         series = read_column(csv, column).tolist()
     return None if text is None else parse_drift(text, period, series)
 

@@ -7,6 +7,11 @@ from typing import Annotated, Any
 import typer
 
 from exod.errors import InputError, unknown_name
+lazy from exod.cli.progress import Milestones, bars
+lazy from exod.cli.status_view import brief
+lazy from exod.experiments.demo.runs import DEMOS, demo
+lazy from exod.replay.writing import check_outputs
+lazy from exod.storage.lock import require_unix
 
 PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
 
@@ -20,14 +25,7 @@ def command(
     seed: Annotated[int, typer.Option(min=0)] = 0,
 ) -> None:
     """Hold a pendulum up in a wind that nobody measures, or take a dryer over from a PI loop."""
-    from exod.storage.lock import require_unix
-
     require_unix("the demo's daemon")
-    from exod.cli.progress import Milestones, bars
-    from exod.cli.status_view import brief
-    from exod.experiments.demo.runs import DEMOS, demo
-    from exod.replay.writing import check_outputs
-
     if name not in DEMOS:
         raise unknown_name("demo", name, DEMOS)
     chosen, steps = DEMOS[name], steps or DEMOS[name].steps

@@ -10,6 +10,11 @@ import typer
 from exod.cli.options import Set, assignments
 from exod.errors import InputError, unknown_name
 from exod.experiments.catalog import CATALOG, Size
+lazy from exod.cli.progress import bars
+lazy from exod.experiments.conduct import conduct
+lazy from exod.experiments.plan import Request
+lazy from exod.experiments.runner import cluster_workers, local_workers
+lazy from exod.traces import read_column
 
 
 def command(
@@ -42,11 +47,6 @@ def command(
     size = size_of(name, quick, full, {"steps": steps, "episodes": episodes})
     if jobs and scheduler:
         raise InputError("give --jobs or --scheduler, not both")
-
-    from exod.cli.progress import bars
-    from exod.experiments.conduct import conduct
-    from exod.experiments.plan import Request
-    from exod.experiments.runner import cluster_workers, local_workers
 
     chosen_seeds = range(first_seed, first_seed + (seeds or size.seeds))
     series = read_demand(name, csv, column)
@@ -86,6 +86,4 @@ def read_demand(name: str, csv: Path | None, column: str | None) -> tuple[float,
         return None
     if name != "antenna":
         raise InputError(f"{name} reads no file; --csv is for antenna")
-    from exod.traces import read_column
-
     return tuple(read_column(csv, column).tolist())

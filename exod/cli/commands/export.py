@@ -6,6 +6,10 @@ from typing import Annotated
 import typer
 
 from exod.cli.options import State
+lazy from exod.cli.progress import stages
+lazy from exod.replay.journal.export import export
+lazy from exod.replay.journal.source import find_journal
+lazy from exod.replay.writing import check_outputs
 
 
 def command(
@@ -17,11 +21,6 @@ def command(
     state: State = None,
 ) -> None:
     """Write a stream's journal as a table, one row per step. The daemon may be running."""
-    from exod.cli.progress import stages
-    from exod.replay.journal.export import export
-    from exod.replay.journal.source import find_journal
-    from exod.replay.writing import check_outputs
-
     check_outputs(out)
     journal = find_journal(state, stream, model)
     with stages() as stage:

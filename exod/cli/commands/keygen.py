@@ -5,6 +5,9 @@ from shlex import quote
 from typing import Annotated
 
 import typer
+lazy from platformdirs import user_config_path
+
+lazy from exod.daemon.transport.keys import make_keys
 
 
 def command(
@@ -17,10 +20,6 @@ def command(
     ] = None,
 ) -> None:
     """Make CURVE keys for clients, and for the daemon if it has none yet."""
-    from platformdirs import user_config_path
-
-    from exod.daemon.transport.keys import make_keys
-
     folder, clients = folder or user_config_path("exod") / "keys", clients or ["client"]
     make_keys(folder, clients)
     at = quote(str(folder))

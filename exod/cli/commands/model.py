@@ -3,10 +3,14 @@
 from collections.abc import Sized
 from pathlib import Path
 from typing import Annotated
+lazy import json
 
 import typer
 
 from exod.cli.options import State
+lazy from exod.storage.store import Store
+lazy from exod.streams.transfer import delete_model, export_model, import_model
+lazy from exod_protocol.messages import shard_of
 
 command = typer.Typer(
     help="List, export, import or delete the models in a state folder.", rich_markup_mode=None
@@ -21,11 +25,6 @@ def list_models(
     shards: Annotated[int, typer.Option(min=1, help="Show each one's shard among so many.")] = 1,
 ) -> None:
     """Print a JSON line for each model."""
-    import json
-
-    from exod.storage.store import Store
-    from exod_protocol.messages import shard_of
-
     for name, streams in Store(state).rosters():
         print(json.dumps({"model": name, "streams": len(streams), "shard": shard_of(name, shards)}))
 
@@ -33,9 +32,6 @@ def list_models(
 @command.command("export")
 def export(name: Name, file: Path, state: State = None) -> None:
     """Write a model and its streams to one file. The daemon may be running."""
-    from exod.storage.store import Store
-    from exod.streams.transfer import export_model
-
     model = export_model(Store(state), name, file)
     print(f"Wrote {name!r} to {file}: {model.controller.samples} steps, {_streams(model.streams)}")
 
@@ -49,9 +45,6 @@ def import_(
     state: State = None,
 ) -> None:
     """Add a model that `model export` or `replay` has saved. The daemon may be running."""
-    from exod.storage.store import Store
-    from exod.streams.transfer import import_model
-
     store = Store(state)
     model = import_model(store, file, name)
     for change in model.upgrades:
@@ -62,9 +55,6 @@ def import_(
 @command.command("delete")
 def delete(name: Name, state: State = None) -> None:
     """Remove a model with its streams and history, unless a daemon has it loaded."""
-    from exod.storage.store import Store
-    from exod.streams.transfer import delete_model
-
     delete_model(Store(state), name)
     print(f"Deleted {name!r}")
 

@@ -17,6 +17,11 @@ from exod.cli.options import (
     literal,
 )
 from exod.errors import InputError
+lazy from exod.cli.progress import stages
+lazy from exod.replay import results, send, source
+lazy from exod.replay.report import findings
+lazy from exod.traces import Layout
+lazy from exod_protocol import Client
 
 
 def column(text: str, metavar: str = "COLUMN") -> Any:
@@ -99,12 +104,6 @@ def command(
 
     Columns with usual names, such as obs_0, action, reward and time, need no option.
     """
-    from exod.cli.progress import stages
-    from exod.replay import results, send, source
-    from exod.replay.report import findings
-    from exod.traces import Layout
-    from exod_protocol import Client
-
     layout = Layout(
         obs=obs,
         next_obs=next_obs,

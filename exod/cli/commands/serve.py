@@ -7,6 +7,10 @@ import typer
 
 from exod.cli.options import State, assignments
 from exod.errors import InputError
+lazy from exod.config.daemon import daemon_settings
+lazy from exod.daemon.daemon import serve
+lazy from exod.storage.lock import require_unix
+lazy from exod_protocol.messages import given
 
 
 def _text(metavar: str, meaning: str) -> typer.models.OptionInfo:
@@ -41,10 +45,6 @@ def command(
     ] = False,
 ) -> None:
     """Run the daemon. Port 0 picks a free one, which the "ready" log line names."""
-    from exod.config.daemon import daemon_settings
-    from exod.storage.lock import require_unix
-    from exod_protocol.messages import given
-
     require_unix("the daemon")
     flags = given(
         bind=bind,
@@ -58,9 +58,6 @@ def command(
     )
     own, defaults = daemon_settings(config, assignments(settings) | flags)
     model_files = dict(map(_named_file, model or ()))
-
-    from exod.daemon.daemon import serve
-
     serve(own, defaults, model_files)
 
 

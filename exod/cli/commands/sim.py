@@ -12,6 +12,9 @@ from exod.cli.options import TIMEOUT, ClientKey, Connect, ServerKey, Set, Timeou
 from exod.errors import InputError
 from exod_protocol import DEFAULT_ENDPOINT, Client
 from exod_sims import PLANTS
+lazy from exod.bridges import simulator, tally
+lazy from exod.cli.progress import Milestones, bars
+lazy from exod.replay.writing import check_outputs
 
 
 def command(
@@ -48,12 +51,7 @@ def command(
     client_key: ClientKey = None,
 ) -> None:
     """Run a simulator against a daemon."""
-    from exod.bridges import simulator, tally
-    from exod.cli.progress import Milestones, bars
-
     if out:
-        from exod.replay.writing import check_outputs
-
         check_outputs(out, source=csv)
     plant = simulator.build_plant(name, seed, assignments(option), csv, column)
     if handover is not None and not hasattr(plant, "own_action"):

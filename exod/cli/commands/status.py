@@ -7,6 +7,7 @@ import typer
 
 from exod.cli.options import ClientKey, Connect, ServerKey, Timeout
 from exod_protocol import DEFAULT_ENDPOINT, Client
+lazy from exod.cli import status_view
 
 
 def command(
@@ -23,8 +24,6 @@ def command(
     client_key: ClientKey = None,
 ) -> None:
     """Show the daemon's streams."""
-    from exod.cli import status_view
-
     with Client(connect, timeout=timeout, server_key=server_key, client_key=client_key) as client:
         if not watch:
             status = client.status(stream, limit=limit)

@@ -41,7 +41,7 @@ class Hosted:
         self._sync_soon(folder.path)
 
     @classmethod
-    def start(cls, model: NamedModel, folder: ModelFolder, archive: Archive) -> "Hosted":
+    def start(cls, model: NamedModel, folder: ModelFolder, archive: Archive) -> Hosted:
         """Host a model whose folder has just been made."""
         with ExitStack() as undo:
             lock = folder.lock(model.name)
@@ -52,7 +52,7 @@ class Hosted:
         return hosted
 
     @classmethod
-    def load(cls, name: str, folder: ModelFolder, archive: Archive, fits: Executor) -> "Hosted":
+    def load(cls, name: str, folder: ModelFolder, archive: Archive, fits: Executor) -> Hosted:
         """Recover a model from its folder. This is slow, and runs off the serving thread."""
         with ExitStack() as undo:
             lock = folder.lock(name)

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import zmq
+lazy from zmq.auth.thread import ThreadAuthenticator  # brings in asyncio
 
 from exod.daemon.log import log
 from exod.errors import InputError
@@ -49,8 +50,6 @@ class Gate:
     def __init__(
         self, context: zmq.Context[zmq.Socket[bytes]], secret: Path, clients: Path
     ) -> None:
-        from zmq.auth.thread import ThreadAuthenticator  # brings in asyncio
-
         self._public, self._secret = read_pair(secret)
         self._clients = clients
         if not [read_public(path) for path in clients.glob("*.key")]:

@@ -50,10 +50,10 @@ class Candidates(NamedTuple):
     columns: Floats  # (n, inputs)
     prices: Floats
 
-    def joined(self, other: "Candidates") -> "Candidates":
+    def joined(self, other: Candidates) -> Candidates:
         return Candidates._make(map(np.hstack, zip(self, other, strict=True)))
 
-    def only(self, kept: Bools) -> "Candidates":
+    def only(self, kept: Bools) -> Candidates:
         return Candidates(self.channels[kept], self.columns.compress(kept, 1), self.prices[kept])
 
 

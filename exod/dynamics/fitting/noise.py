@@ -82,7 +82,7 @@ def likeliest_ma1(design: Design, weights: Floats, levels: Levels, noise: Noise)
     for outputs in data.alike(np.zeros(len(data.poles))):
         columns = rows.take(outputs, 2).reshape(n, -1)
         counted = data.fresh[:, outputs[0]] & data.in_range
-        count = max(counted.sum(), 1)
+        count = max(int(counted.sum()), 1)
         for cost, coefficient in zip(costs, MA1_GRID, strict=True):
             whitening = data.whitening(outputs[0], coefficient, design.follows)
             white = whiten_ma1(columns, whitening).reshape(len(shares), -1)

@@ -26,7 +26,7 @@ class Segments(NamedTuple):
         """With these rewards and `carry` as the discount, Monte-Carlo returns are λ-returns."""
         return self.reward + self.bootstrap * next_values
 
-    def within(self, bounds: Floats) -> "Segments":
+    def within(self, bounds: Floats) -> Segments:
         return self._replace(reward=self.reward.clip(bounds[0], bounds[1]))
 
     def returns(self, next_values: Floats) -> Floats:

@@ -85,7 +85,9 @@ def design_of(model: PlantModel, plant: PlantDescription, smoothness: float) -> 
     # Feedback mends an error once it shows, so a margin need only cover the time until it can.
     waits = horizon.dead_times.min(axis=0) % horizon.steps + int(2 * horizon.response_times.max())
     outputs = np.arange(plant.obs_dim)
-    margins = MARGIN_DEVIATIONS * forecast_deviations(observer, waits.max() + 1)[waits, outputs]
+    margins = (
+        MARGIN_DEVIATIONS * forecast_deviations(observer, int(waits.max()) + 1)[waits, outputs]
+    )
     rounding = plant.actions.spacing() / spans @ np.abs(nominal[:, waits + 3, outputs])
     limit_points = limit_points_of(horizon, limits, margins)
     rows = np.vstack([np.eye(size), moves, effects_at(nominal, horizon, limit_points)])

@@ -28,7 +28,7 @@ class Horizon(NamedTuple):
 
     def points(self, output: int) -> tuple[Ints, Floats]:
         """The steps at which a plan looks at an output, and how many steps each stands for."""
-        first = min(self.dead_times[:, output].min(), self.steps - 1)
+        first = min(int(self.dead_times[:, output].min()), self.steps - 1)
         steps = first + spaced(self.steps - first, POINTS)
         return steps, np.diff(steps, prepend=first).astype(np.float64)
 

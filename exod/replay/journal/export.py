@@ -94,7 +94,7 @@ def exported_journal(path: Path) -> Journal | None:
         stream = next(event["stream"] for event in events if event["op"] == "open")
         start = upgraded(blueprint["model"])
         checked(start)
-    except (ValueError, KeyError, TypeError, StopIteration, RecursionError):
+    except ValueError, KeyError, TypeError, StopIteration, RecursionError:
         raise altered(path, "its first events are damaged") from None
     return Journal(path.name, start, stream, lambda p: records(path, stream, notes, p), notes)
 
@@ -110,7 +110,7 @@ def records(path: Path, stream: str, notes: list[str], progress: Progress) -> It
         for row in table_rows(table, progress):
             try:
                 yield from row_records(row, stream)
-            except (ValueError, KeyError, TypeError, RecursionError):
+            except ValueError, KeyError, TypeError, RecursionError:
                 raise altered(
                     path, f"row {row[ROW]} lacks a value, or has damaged events"
                 ) from None

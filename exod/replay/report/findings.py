@@ -125,7 +125,9 @@ def effects(digest: Digest, hidden: int) -> list[Effect]:
         up, down = (controller.tracker.predict(obs, action, exo + by)[0] for by in (nudge, -nudge))
         sizes = np.sqrt(np.mean((up - down) ** 2, axis=0)) / 2
         ratios = sizes / np.maximum(controller.tracker.noise_std, np.finfo(np.float32).tiny)
-        found += map(Effect, names, [index] * len(names), sizes.tolist(), ratios.tolist())
+        found += map(
+            Effect, names, [index] * len(names), sizes.tolist(), ratios.tolist(), strict=True
+        )
     # Stage 1 alone has no model of how the hidden variable acts, and every size is 0.
     return sorted(found, key=lambda e: -e.to_noise) if any(e.size for e in found) else []
 
