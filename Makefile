@@ -3,13 +3,16 @@ BIN := .venv/bin
 NODE_MODULES := protocol/examples/node/node_modules tests/deploy/node_modules
 LOAD_KERNELS := from exod.daemon.kernels import load_kernels; load_kernels()
 
-.PHONY: demo test kernels lint test-deploy dashboards
+.PHONY: demo test kernels lint test-deploy test-retraining dashboards
 
 demo: .venv/run
 	$(BIN)/exod demo
 
 test: lint kernels
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 -m "not retraining"
+
+test-retraining: kernels
+	$(BIN)/pytest -q -n 2 -m retraining
 
 # Once, rather than in each process that the tests start.
 kernels: .venv/dev

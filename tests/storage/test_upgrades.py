@@ -39,7 +39,7 @@ def unpacked(version, name, folder):
     return json.loads(facts.read_text()) if facts.exists() else None
 
 
-@pytest.fixture(params=REWRITTEN)
+@pytest.fixture(params=["as-is", pytest.param("learners", marks=pytest.mark.retraining)])
 def rewritten(request, monkeypatch):
     """A rewritten part has no steps that lead to its version."""
     designs = REWRITTEN[request.param]

@@ -191,9 +191,8 @@ def searched_outputs(data: FitData, rival: Alternation) -> list[int]:
     errors = np.tanh(errors / (errors.std(axis=0) + 1e-9))
     moves, errors = (part / (np.linalg.norm(part, axis=0) + 1e-9) for part in (moves, errors))
     delays = range(1, min(MAX_DEAD_TIME + 1, len(moves)))
-    likeness: Floats = np.max(
-        [np.abs(moves[:-delay].T @ errors[delay:]) for delay in delays], (0, 1)
-    )
+    products = np.array([moves[:-delay].T @ errors[delay:] for delay in delays])
+    likeness = np.abs(products).max(axis=(0, 1))
     curved = np.count_nonzero(rival.weights[len(rival.linear) :, 0], axis=0) > 1
     curved |= rival.weights[1:, 1:].any()
     settled = curved[varying] & (likeness * math.sqrt(len(moves)) < LEAST_Z_SCORE)
