@@ -3,12 +3,16 @@ BIN := .venv/bin
 NODE_MODULES := protocol/examples/node/node_modules tests/deploy/node_modules
 LOAD_KERNELS := from exod.daemon.kernels import load_kernels; load_kernels()
 
+# The tests start many processes, and each would compile the sources again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test kernels lint test-deploy test-retraining dashboards
 
 demo: .venv/run
 	$(BIN)/exod demo
 
-test: lint kernels
+test:
+	$(MAKE) -j 2 lint kernels
 	$(BIN)/pytest -q -n 2 -m "not retraining"
 
 test-retraining: kernels

@@ -219,8 +219,8 @@ def test_breaks_and_absent_streams_show_in_the_metrics(tmp_path):
 
 
 def test_more_models_than_descriptors_are_all_served(tmp_path):
-    names = [f"m{index}" for index in range(150)]
-    with Daemon(tmp_path, prefix=["prlimit", "--nofile=200:200"], **QUICK) as daemon:
+    names = [f"m{index}" for index in range(60)]  # at two descriptors each
+    with Daemon(tmp_path, prefix=["prlimit", "--nofile=100:100"], **QUICK) as daemon:
         client = daemon.client()
         streams = client.open_many(names, 2, ACTIONS)
         client.reset_many(streams, [[0, 0]] * len(names))
