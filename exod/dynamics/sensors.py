@@ -69,6 +69,8 @@ def described(values: Floats, holds: Any) -> tuple[float, ...]:
         code = 0.0
     resolution = steps[steps > 0].min()
     coarse = np.mean(steps < 1.5 * resolution) > SINGLE_STEPS
+    # A switched actuator makes steps of one size too, but its values lie on no scale.
+    coarse &= len(np.unique(plausible)) <= 2 * (1 + (high - low) / resolution)
     longest_hold = LEAST_HOLD + HOLD_MARGIN * np.quantile(holds, 0.98)
     return low, high, largest_step, resolution * coarse, longest_hold, code
 

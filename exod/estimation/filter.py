@@ -19,8 +19,6 @@ from exod.numeric.scales import LIMIT, scaled
 MOST_SHARED_ERROR = 50.0
 # Model error persists from step to step, so it misleads more than its variance suggests.
 LEVERAGE_COST = 4.0
-# The filter takes its process noise for known, which makes it somewhat too sure.
-VARIANCE_INFLATION = 1.3
 
 
 class Carried(NamedTuple):
@@ -150,7 +148,7 @@ def measure(
     for j in range(k):
         mean, own = banks.level(bank, j, model.lead)
         out[MEAN + j] = min(max(mean, model.bounds[0, j]), model.bounds[1, j])
-        out[STD + j] = math.sqrt(VARIANCE_INFLATION * own + model.model_error_variance[j])
+        out[STD + j] = math.sqrt(own + model.model_error_variance[j])
         for column in range(k + 1):
             evidence[j, column] *= math.sqrt(weight / variance)
     return weight / noise

@@ -26,7 +26,6 @@ from exod.numeric.scales import copied
 from exod.plant.transitions import FOLLOWS
 
 FIRST_MODEL_ERROR = 0.1**2
-LEAST_MODEL_ERROR = 0.03**2
 
 
 class Fitted(NamedTuple):
@@ -106,7 +105,7 @@ def estimate_model_error(fit: Alternation, before: Floats, sample: FitSample) ->
     if unseen.any():
         moved = (fit.levels.mean[unseen, : before.shape[1]] - before[unseen]) ** 2
         # The 80th centile of a Gaussian's square is its variance over 0.6.
-        errors[: before.shape[1]] = np.quantile(moved, 0.8, axis=0) * 0.6 + LEAST_MODEL_ERROR
+        errors[: before.shape[1]] = np.quantile(moved, 0.8, axis=0) * 0.6
     return errors
 
 

@@ -146,3 +146,13 @@ def test_a_quick_smooth_drift_lasts_and_keeps_its_epoch():
     out = tracked(simulated(lambda obs, action, v: 0.8 * obs + (1 + 0.6 * v) * action, truth))
     assert correlation(out, truth) > 0.95
     assert not out[:, EPOCH].any()
+
+
+def test_a_lasting_regime_that_the_state_shows_is_no_drift():
+    def move(obs, action, v):
+        pose = np.clip(obs[0] - 0.09 * np.sin(2 * np.pi * obs[0]) + 0.2 * action[0], -1.3, 2.3)
+        fallen = np.round(obs[0]) % 2
+        rest = (0.8 - 1.2 * fallen) * np.roll(obs[1:], 1) + (1 - 1.6 * fallen) * action[1:]
+        return np.append(pose, rest)
+
+    assert not tracked(simulated(move, np.zeros(700), 6, 6, noise=0.05, seed=3))[:, DRIFT].any()

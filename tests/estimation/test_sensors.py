@@ -108,3 +108,10 @@ def test_a_pendulum_with_readings_missing_is_tracked():
     out = np.empty((STEPS, ESTIMATE_WIDTH))
     tracker_for(run).update(run, out)
     assert correlation(out, truth) > 0.97
+
+
+def test_the_even_steps_of_a_switched_actuator_are_no_coarse_scale():
+    rng = np.random.default_rng(0)
+    speed = np.cumsum(rng.choice([-0.3, 0.3], 500) + rng.normal(0, 0.01, 500))[:, None]
+    for values, resolution in (speed, 0.0), (np.round(speed * 2) / 2, 0.5):
+        assert sensors.described_sensors(values[:-1], values[1:])["resolution"] == resolution

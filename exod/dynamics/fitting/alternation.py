@@ -50,6 +50,10 @@ class Alternation:
     def k(self) -> int:
         return self.levels.mean.shape[1]
 
+    @property
+    def price(self) -> float:
+        return float(prices(self.design, self.k)[self.weights != 0].sum())
+
     def start_from(self, levels: Floats) -> None:
         self.levels, self.starts = Levels.exactly(levels), self.data.starts
         self.motion, self.spread = Motion(np.zeros((0, 0)), 0.0, 1.0), 1.0
@@ -74,7 +78,6 @@ class Alternation:
                 self.refine(8 if price_factor == 1 else 16, prune)
                 self.smooth()
                 self.weigh()
-            self.price = prices(self.design, self.k)[self.weights != 0].sum()
             self.update_ma1()
             if self.k:
                 self.regauge(*self.levels.standard_map(self.data.starts))

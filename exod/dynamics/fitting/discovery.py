@@ -10,7 +10,7 @@ from exod.dynamics.fitting.starts import guesses
 from exod.dynamics.fitting.worth import worth, worth_over
 from exod.numeric.arrays import Floats
 
-LEAST_WORTH = 0.005
+LEAST_WORTH = 0.01
 # The share of that which is asked of an unfinished trial, and of a value already admitted.
 LENIENT = 0.25
 # Below this many samples a fit is quick, and worth polishing twice.
@@ -66,10 +66,10 @@ def supported_only(fit: Alternation) -> Alternation:
     """Drop the values that no longer forecast anything."""
     while fit.k:
         losses, forecasts = forecast_losses(fit), fit.forecasts()
-        worths = [
-            worth(fit, forecasts[:, j], axis, advantage(losses, forecast_losses(fit, dropped=j)))
-            for j, axis in enumerate(np.eye(fit.k))
-        ]
+        worths = []
+        for axis in np.eye(fit.k):
+            gain = advantage(losses, forecast_losses(fit, forecasts * (1 - axis)))
+            worths.append(worth(fit, forecasts @ axis, axis, gain))
         if min(worths) > LENIENT * LEAST_WORTH:
             break
         fit = fit.with_levels(np.delete(fit.levels.mean, np.argmin(worths), axis=1))

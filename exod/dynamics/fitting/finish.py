@@ -18,6 +18,8 @@ OVERSHOOT = 1.0
 # Steps. A plant that delays its actions is taken to delay v a little, too.
 MOST_LEAD, LEAST_LEAD = 20.0, 2.0
 FEEDBACK_BIAS = 0.06  # of each linear weight
+# Successive fits share most of their samples and terms, so only a part of their error shows.
+UNSEEN_ERROR, LEAST_MODEL_ERROR = 2.5, 0.03**2
 
 
 def model_of(
@@ -50,7 +52,7 @@ def model_of(
         spread=float(fit.spread),
         lead=lead_of(fit),
         bounds=np.array([low - OVERSHOOT * (high - low), high + OVERSHOOT * (high - low)]),
-        model_error_variance=model_error + confounding,
+        model_error_variance=LEAST_MODEL_ERROR + UNSEEN_ERROR * (model_error + confounding),
         epoch=old.epoch + (not same_meaning),
         fits=old.fits + 1,
         discovered_at=old.discovered_at if kept else old.fits + 1,

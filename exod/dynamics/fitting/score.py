@@ -23,15 +23,15 @@ PARSIMONY, NONLINEAR_PARSIMONY = 0.03, 0.09
 MEMORY_PARSIMONY, OUTPUT_MEMORY_PARSIMONY = 0.015, 0.3
 
 
-def forecast_losses(fit: Alternation, dropped: int | None = None) -> Floats:
+def forecast_losses(fit: Alternation, levels: Floats | None = None) -> Floats:
     """−2 log likelihood of each sample's change, given its inputs and the forecast of v, or NaN.
 
     The weights are refitted without the sample's fold. The terms were chosen on all the folds, so
-    their price is added. A `dropped` hidden value is taken for zero.
+    their price is added. `levels` take the place of the forecasts.
     """
     data, design = fit.data, fit.design
-    levels = fit.forecasts()
-    drifts = fit.effects[:, 1:] * (levels * (np.arange(fit.k) != dropped))[:, :, None]
+    levels = fit.forecasts() if levels is None else levels
+    drifts = fit.effects[:, 1:] * levels[:, :, None]
     price = fit.price + JUMP_PRICE * np.sum(fit.starts & ~data.starts)
     losses = np.full(len(levels), price / len(levels) + parsimony(fit))
     for outputs, features in design.groups:

@@ -1,7 +1,7 @@
 """A hidden value's gain in the score, counted only as far as the value looks like drift.
 
 The model's own error gains too. But it is small beside the model's terms, or it does not last, or
-the actions forecast it.
+the actions forecast it, or an observed value could stand in for it.
 """
 
 import math
@@ -25,6 +25,9 @@ DRIFT_HORIZON = 12  # steps over which a value must last
 SLOPE_STEPS = 6
 NEGLIGIBLE = 0.007  # a size
 KNOTS = 12
+LEAST_LOST = 0.02  # of a value's variance, over DRIFT_HORIZON
+# An observed value that leaves more of a hidden one than this is not tried in its place.
+MOST_LEFT = 0.5
 # Under feedback the actions follow a real drift too, and may forecast this much of it.
 FOLLOWED_SHARE = 0.75
 
@@ -48,14 +51,12 @@ def worth(fit: Alternation, levels: Floats, axis: Floats, gain: float) -> float:
     upstream = smoothed + lead_of(fit) * np.diff(smoothed, prepend=smoothed[0]) * ~fit.starts
     lasting = min(lasting_share(one, fit.data) for one in (levels, upstream))
     unforced = unexplained_by_actions(fit, levels) / (1.0 - FOLLOWED_SHARE)
+    size = min(max(size_of(fit, levels, axis) - NEGLIGIBLE, 0.0), 1.0)
+    if size and lasting:
+        gain = max(min(gain, gain_over_state(fit, axis)), 0.0)
     # The model's errors gain something in every output.
     gain /= math.sqrt(len(fit.ma1_coefficients))
-    return (
-        gain
-        * min(max(size_of(fit, levels, axis) - NEGLIGIBLE, 0.0), 1.0)
-        * lasting**3
-        * min(unforced, 1.0)
-    )
+    return gain * size * lasting**2 / math.sqrt(1 + LEAST_LOST - lasting) * min(unforced, 1.0) ** 2
 
 
 def lasting_share(levels: Floats, data: FitData) -> float:
@@ -101,3 +102,25 @@ def unexplained_by_actions(fit: Alternation, levels: Floats) -> float:
     columns = np.column_stack([levels, hinges.reshape(len(inputs), -1), np.ones(len(levels))])
     errors = held_out_errors(columns, fit.noise.weight, len(levels) // BLOCKS + 1)
     return float(np.median(errors**2) / (np.median((levels - np.median(levels)) ** 2) + 1e-30))
+
+
+def gain_over_state(fit: Alternation, axis: Floats) -> float:
+    """Over the same model with a curve in one observed value in place of the hidden one.
+
+    A body that has fallen over obeys other laws for as long as it lies, but its pose shows that.
+    """
+    smoothed, ones = fit.levels.mean @ axis, np.ones(len(fit.starts))
+
+    def errors_of(values: Floats) -> Floats:
+        knots = np.linspace(values.min(), values.max(), KNOTS, endpoint=False)
+        hinges = np.maximum(values[:, None] - knots, 0.0)
+        return held_out_errors(np.column_stack([smoothed, hinges, ones]), ones)
+
+    observed = fit.design.raw[:, 1 : 1 + len(fit.ma1_coefficients)]
+    errors = min(map(errors_of, observed.T), key=np.var)
+    if errors.var() >= MOST_LEFT * smoothed.var():
+        return math.inf
+    levels = fit.forecasts()
+    rival = fit.with_levels(levels + np.outer(smoothed - errors - levels @ axis, axis))
+    rival.grow_around_levels(2)
+    return advantage(forecast_losses(fit), forecast_losses(rival, rival.levels.mean))
