@@ -9,10 +9,10 @@ from exod.numeric.compile import lean_kernel
 from exod.numeric.random import Generator, uniform
 
 TREND_STEPS, MOVEMENT_STEPS = 15.0, 200.0
-MOVEMENT_SHARE = 0.35
-LEAST_SHARE = 1 / 32  # of the bound, for a loop that hardly moves
+MOVEMENT_SHARE = 0.25
+LEAST_SHARE = 1 / 45  # of the bound, for a loop that hardly moves
 # While it teaches too little, it doubles in so many steps, up to its bound. Its pulses lengthen.
-DOUBLING_STEPS, MOST_DOUBLINGS, MOST_STRETCH = 300.0, 10.0, 4.0
+DOUBLING_STEPS, MOST_DOUBLINGS, MOST_STRETCH = 200.0, 10.0, 4.0
 SHORTEST_PULSE, LONGEST_PULSE = 2.0, 16.0
 
 

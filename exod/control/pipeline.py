@@ -66,7 +66,9 @@ class Pipeline:
                 self._guard.predictive,
             )
             judge(evidence, streams, run.situations, run.choices)
-            if hand_over(self._guard, streams, run.situations, not core.frozen, run.choices):
+            # The fit that a test has asked for may well show that no more is needed.
+            may_test = not (core.frozen or tracker.awaits_asked_fit)
+            if hand_over(self._guard, streams, run.situations, may_test, run.choices):
                 tracker.ask_for_fit()
         if terms.max_change and (self.guarded or not len(terms.listed)):
             self._limit_unlisted(run, is_reset)

@@ -183,6 +183,11 @@ class Tracker(Saved):
         if self.fits:
             online.ask_for_fit(self.count, samples)
 
+    @property
+    def awaits_asked_fit(self) -> bool:
+        """The first one counts too."""
+        return self.pending is not None and bool(self.count["alarmed"] or not self.fits)
+
     def labelled_samples(self) -> LabelledSamples:
         return labelled.labelled_samples(self.reservoir)
 

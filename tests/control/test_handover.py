@@ -19,7 +19,9 @@ def moves(run):
 def test_from_nothing_it_tests_within_its_bound_and_then_takes_over():
     run, usual = Loop(mode="control").run(1000), Loop().run(1000)
     testing = run["source"] == "explore"
-    assert testing[:599].all() and set(run["source"][700:]) == {"policy"}
+    assert (
+        testing[:499].all() and not testing[501:].any() and set(run["source"][700:]) == {"policy"}
+    )
     assert 0 < np.abs(run["action"] - run["fallback"])[testing].max() <= 5 + 1e-9
     assert mean_error(run) < mean_error(usual)
 
@@ -209,3 +211,12 @@ def test_a_bad_fallback_changes_nothing(fallback, cause):
     with pytest.raises(InputError, match=cause):
         controller.reset(0, fallback=fallback)
     assert controller.reset(0).source == "explore"
+
+
+def test_the_test_signal_rests_while_the_fit_that_it_asked_for_is_under_way():
+    loop = watched(setpoint_steps=10**6)
+    loop.run(600)
+    loop.hand_over()
+    while not loop.controller.tracker.awaits_asked_fit:
+        assert loop.run(1)["source"][0] != "policy"
+    assert set(loop.run(100)["source"][1:]) == {"fallback"}

@@ -213,3 +213,10 @@ def test_eight_coupled_loops():
 def test_a_bad_limit_is_refused_by_name(limits, cause):
     with pytest.raises(InputError, match=cause):
         Controller(2, [0, 1], inputs=[1], objective={"targets": [0], "limits": limits})
+
+
+def test_a_plan_that_fails_numerically_costs_one_step():
+    loop = watched().fix_setpoint(120.0).hand_over()
+    loop.run(50)
+    loop.controller.policy.loops.intent[:] = np.nan
+    assert list(loop.run(5)["source"]) == ["policy", "fallback", "policy", "policy", "policy"]

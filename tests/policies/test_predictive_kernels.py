@@ -62,3 +62,12 @@ def test_the_horizon_covers_the_dead_time_of_any_shape(numerator, poles, least, 
     horizon = horizon_of(course[None, :, None])
     assert least - 1e-6 <= apparent_dead_time(course[: horizon.steps + 1]) <= most + 1e-6
     assert horizon.moves[-1] + most < horizon.steps < 200
+
+
+@pytest.mark.parametrize("pole", [0.9, 0.99, 1.0, 1.03])
+@pytest.mark.parametrize("dead_time", [9, 30, 100])
+def test_a_leak_before_the_dead_time_does_not_hide_it(pole, dead_time):
+    course = lfilter([0, 1e-5] + [0] * (dead_time - 1) + [1.0], [1, -pole], np.ones(401))
+    horizon = horizon_of(course[None, :, None])
+    assert horizon.dead_times[0, 0] == pytest.approx(dead_time, abs=1)
+    assert horizon.steps >= dead_time + 20

@@ -93,13 +93,12 @@ def act(
             choice.reason = NO_SETPOINT
         else:
             course = free_response(model, space, past, estimate, last, design.steps)
-            choice.unmet |= plan(
-                designs[min(monitor.cautious, 1)], course, aim, choices.action[row]
-            )
-            loops.intent[stream] = choices.action[row]
-            choices.action[row] += remainder
+            in_use = designs[min(monitor.cautious, 1)]
+            choice.unmet |= plan(in_use, course, aim, choices.action[row])
             choice.reason = FAILING * (not np.isfinite(choices.action[row].sum()))
-            watch_errors(design, rules, streams, loops, stream, aim, choice.unmet != 0)
+            loops.intent[stream] = last if choice.reason else choices.action[row]
+            choices.action[row] += remainder
+            watch_errors(in_use, rules, streams, loops, stream, aim, choice.unmet != 0)
         troubled |= monitor.cautious > 0 or choice.reason == FAILING
     return troubled
 

@@ -83,13 +83,13 @@ def design_of(model: PlantModel, plant: PlantDescription, smoothness: float) -> 
     inverse = np.linalg.inv(hessian + HARD * np.diag(np.diag(hessian)))
 
     # Feedback mends an error once it shows, so a margin need only cover the time until it can.
-    waits = horizon.dead_times.min(axis=0) % horizon.steps + int(2 * horizon.response_times.max())
-    outputs = np.arange(plant.obs_dim)
-    margins = (
-        MARGIN_DEVIATIONS * forecast_deviations(observer, int(waits.max()) + 1)[waits, outputs]
-    )
+    # That time grows with the fourth root of the price, and a slow loop is no swinging one.
+    dead_times, outputs = horizon.dead_times.min(axis=0) % horizon.steps, np.arange(plant.obs_dim)
+    time = 2 * horizon.response_times.max()
+    waits, slowed = dead_times + int(time), dead_times + int(time * max(smoothness, 1.0) ** 0.25)
+    deviations = MARGIN_DEVIATIONS * forecast_deviations(observer, int(slowed.max()) + 1)
     rounding = plant.actions.spacing() / spans @ np.abs(nominal[:, waits + 3, outputs])
-    limit_points = limit_points_of(horizon, limits, margins)
+    limit_points = limit_points_of(horizon, limits, deviations[waits, outputs])
     rows = np.vstack([np.eye(size), moves, effects_at(nominal, horizon, limit_points)])
     gram = rows @ inverse @ rows.T
     firmest = np.zeros(len(limits))
@@ -114,7 +114,7 @@ def design_of(model: PlantModel, plant: PlantDescription, smoothness: float) -> 
             gram=gram + np.diag(softness),
             spans=spans,
             gaps=gaps,
-            swing=SWING_MARGINS * margins + rounding,
+            swing=SWING_MARGINS * deviations[slowed, outputs] + rounding,
             period=4.0 * (waits[plant.targets].max() + 3),
             doubt=doubt,
             reserve=float(np.clip(APPROACH_DOUBTS * doubt, LEAST_RESERVE, MOST_RESERVE)),

@@ -13,6 +13,7 @@ RESPONSE_STEPS = MAX_DEAD_TIME + 2 * LONGEST
 SETTLED_SHARE = 0.05  # of the greatest change in a step
 # An unstable response is followed until it moves this much faster than at its start.
 MOST_GROWTH = 20.0
+ONSET_FACTOR = 10.0
 # A path is under way once it has this share of its early top speed. Smaller paths are ignored.
 UNDER_WAY, LEAST_PATH = 0.7, 0.1
 # The closed loop's time constant, in steps: at least the first, and the second times √dead time.
@@ -36,7 +37,7 @@ class Horizon(NamedTuple):
 def horizon_of(responses: Floats) -> Horizon:
     """`responses` (actions, 1 + steps, outputs) are on one scale."""
     speeds = np.abs(np.diff(responses, axis=1)).max(axis=2)
-    starts = (speeds > 0).argmax(axis=1)
+    starts = [onset(own) for own in speeds]
     steps = max(start + settling(own[start:]) for start, own in zip(starts, speeds, strict=True))
     courses = responses[:, : 1 + steps]
     sizes = np.abs(courses).max(axis=1)
@@ -51,14 +52,21 @@ def horizon_of(responses: Floats) -> Horizon:
     return Horizon(steps, dead_times.astype(np.int64), moves, times)
 
 
+def onset(speeds: Floats) -> int:
+    """The last step that is far faster than all before it. A fit leaks a little before that."""
+    earlier = np.maximum.accumulate(np.append(0.0, speeds[:-1]))
+    return int(np.flatnonzero(speeds > ONSET_FACTOR * earlier).max(initial=0))
+
+
 def apparent_dead_time(course: Floats) -> float:
     """Where the tangent to the response meets zero. Lags and an inverse response add to it."""
     course = course * np.sign(course[-1])
     speeds = np.diff(course)
     if not course[-1]:
         return 0.0
-    if speeds[-1] > 2 * speeds[len(speeds) // 2] > 0:  # it is unstable, and has no such tangent
-        return float(np.argmax(course[1:] > 0))
+    first = onset(np.abs(speeds))
+    if speeds[-1] > 2 * speeds[(first + len(speeds)) // 2] > 0:  # unstable, with no such tangent
+        return float(np.argmax(course[1 + first :] > 0) + first)
     start = int(np.argmax(speeds > LEAST_PATH * speeds.max()))
     step = int(np.argmax(speeds >= UNDER_WAY * speeds[: start + SHORTEST].max()))
     return float(max(step - course[step] / speeds[step], 0.0))

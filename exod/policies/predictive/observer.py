@@ -25,7 +25,8 @@ from exod.numeric.arrays import Floats
 from exod.numeric.compile import kernel, lean_kernel
 
 # An offset's move in a step, in deviations of the noise that the sensor does not account for.
-OFFSET_MOVE = 0.25
+# A fit to a calm stretch finds next to none, and would leave a later load in place for long.
+OFFSET_MOVE, LEAST_OFFSET_MOVE = 0.25, 0.03
 # An offset and a level look alike in the long run. With these the filter has a steady state.
 OFFSET_PERSISTENCE, LEVEL_PERSISTENCE = 0.9999, 0.98
 LEAST_SHARE = 0.01  # of the noise, for the sensor and for the plant
@@ -54,7 +55,7 @@ def observer_of(model: PlantModel) -> Observer:
     plant = np.maximum(1 + ma1**2 - sensor * (1 + pole**2), LEAST_SHARE * (1 - ma1) ** 2)
     hidden = np.pad(model.process[FITTED], (0, 2 * (MAX_HIDDEN - model.k)))
     order = np.argsort(np.arange(2 * MAX_HIDDEN) % 2, kind="stable")
-    offsets = (OFFSET_MOVE * (1 - ma1)) ** 2 * forecast
+    offsets = np.maximum(OFFSET_MOVE * (1 - ma1), LEAST_OFFSET_MOVE) ** 2 * forecast
     process = block_diag(np.diag(plant), np.diag(offsets), hidden[np.ix_(order, order)])
     kept = np.repeat([1, OFFSET_PERSISTENCE, LEVEL_PERSISTENCE, 1], [p, p, MAX_HIDDEN, MAX_HIDDEN])
     scaled = kept[:, None] * transition * unit / unit[:, None]
