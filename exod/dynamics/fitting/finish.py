@@ -19,7 +19,7 @@ OVERSHOOT = 1.0
 MOST_LEAD, LEAST_LEAD = 20.0, 2.0
 FEEDBACK_BIAS = 0.06  # of each linear weight
 # Successive fits share most of their samples and terms, so only a part of their error shows.
-UNSEEN_ERROR, LEAST_MODEL_ERROR = 2.5, 0.03**2
+UNSEEN_ERROR, LEAST_MODEL_ERROR = 1.8, 0.03**2
 
 
 def model_of(
