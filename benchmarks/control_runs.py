@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.process_plants import PROCESSES
 from exod import Controller
 
-FIRST_SEED = 500
+FIRST_SEED = 600
 MISSING = 0.02
 WATCHED, CONTROLLED = 1500, 1500
 

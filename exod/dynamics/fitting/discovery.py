@@ -10,7 +10,7 @@ from exod.dynamics.fitting.starts import guesses
 from exod.dynamics.fitting.worth import worth, worth_over
 from exod.numeric.arrays import Floats
 
-LEAST_WORTH = 0.01
+LEAST_WORTH = 0.005
 # The share of that which is asked of an unfinished trial, and of a value already admitted.
 LENIENT = 0.25
 # Below this many samples a fit is quick, and worth polishing twice.

@@ -173,7 +173,7 @@ def with_equations(
     data.free[len(memory.rings) :] = False
     for output, channels, ma1_coefficient, pole, _ in equations:
         data.free[1:, output] = np.isin(inputs_of(memory), channels)
-        if data.keeps_paths and not reach_of(channels).any():
+        if data.keeps_paths and (channels["delay"] <= 1).all():
             data.free[1 + len(data.poles) : len(memory.rings), output] = True
         data.poles[output], ma1_coefficients[output] = pole, ma1_coefficient
     return Alternation(data, None, ma1_coefficients)

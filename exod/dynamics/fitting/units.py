@@ -34,7 +34,7 @@ class Readings(NamedTuple):
     ages: Ints  # the steps of unbroken history before each
     feedback: float  # how far the actions answer to the outputs, from 0 to 1
     poles: Floats  # (p,): of the model that gave the stand-ins
-    # Each action has a free weight on each output that needs no memory. Under feedback a weak
+    # Each action has a free weight on each output that has no dead time. Under feedback a weak
     # path hardly shows, and yet a plan that trades several actions off rests on it.
     keeps_paths: bool = False
 

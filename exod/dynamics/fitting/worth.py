@@ -25,7 +25,6 @@ DRIFT_HORIZON = 12  # steps over which a value must last
 SLOPE_STEPS = 6
 NEGLIGIBLE = 0.007  # a size
 KNOTS = 12
-LEAST_LOST = 0.02  # of a value's variance, over DRIFT_HORIZON
 # An observed value that leaves more of a hidden one than this is not tried in its place.
 MOST_LEFT = 0.5
 # Under feedback the actions follow a real drift too, and may forecast this much of it.
@@ -56,7 +55,7 @@ def worth(fit: Alternation, levels: Floats, axis: Floats, gain: float) -> float:
         gain = max(min(gain, gain_over_state(fit, axis)), 0.0)
     # The model's errors gain something in every output.
     gain /= math.sqrt(len(fit.ma1_coefficients))
-    return gain * size * lasting**2 / math.sqrt(1 + LEAST_LOST - lasting) * min(unforced, 1.0) ** 2
+    return gain * size * lasting**3 * min(unforced, 1.0)
 
 
 def lasting_share(levels: Floats, data: FitData) -> float:
