@@ -62,6 +62,11 @@ def mean_lags(channels: Records) -> Floats:
     return np.asarray(channels["pole"] / (1.0 - channels["pole"]))
 
 
+def has_dead_time(channels: Records) -> bool:
+    """A delay of one step may be part of a lag."""
+    return bool((channels["delay"] > 1).any())
+
+
 def reach_of(channels: Records) -> Floats:
     return np.asarray(channels["delay"] + FADED * mean_lags(channels))
 

@@ -61,4 +61,7 @@ def continued_fit(data: FitData, before: Floats, old: PlantModel) -> Alternation
     fit.improve(1, grow=False)
     polished = copy(fit)
     polished.polish()
-    return supported_only(best_of([fit, polished]))
+    best = best_of([fit, polished])
+    if (supported := supported_only(best)).k == best.k:
+        return supported
+    return best_of([supported, supported_only(polished if best is fit else fit)])

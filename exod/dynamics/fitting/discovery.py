@@ -1,5 +1,7 @@
 """How many hidden values there are: one more is tried, and kept if it is worth enough."""
 
+from copy import copy
+
 import numpy as np
 
 from exod.dynamics.features import distinct
@@ -25,29 +27,45 @@ def with_all_values(fit: Alternation, guess: Floats, most: int) -> Alternation:
 
 
 def promising_trials(fit: Alternation, guess: Floats) -> list[Alternation]:
-    """From the two best starts. One would not do: so early, a poor guess can be ahead."""
+    """From the two best starts that look like drift. So early, a poor guess can be ahead.
+
+    Each comes polished and plain, as polishing may hand the drift over to terms in the state.
+    """
     starts = guesses(fit) + ([guess] if guess.any() else [])
     trials = [fit.with_levels(np.column_stack([fit.levels.mean, start])) for start in starts]
     for trial in trials:
         trial.improve(1, grow=False, price_factor=0.5)
-    trials = sorted((trial for trial in trials if trial.acting().all()), key=Alternation.cost)[:2]
-    for trial in trials:
-        trial.improve(1, grow=False)
-    losses = forecast_losses(fit)
-    trials = [trial for trial in trials if worth_over(trial, fit, losses) > LENIENT * LEAST_WORTH]
-    for trial in trials * (1 + (len(guess) < SMALL_SAMPLE)):
+    losses, plain = forecast_losses(fit), []
+    for trial in sorted((one for one in trials if one.acting().all()), key=Alternation.cost):
+        if len(plain) < 2:
+            trial.improve(1, grow=False)
+            if worth_over(trial, fit, losses) > LENIENT * LEAST_WORTH:
+                plain.append(trial)
+    polished = [copy(trial) for trial in plain]
+    for trial in polished * (1 + (len(guess) < SMALL_SAMPLE)):
         trial.polish()
-    return trials
+    return polished + plain
 
 
 def with_one_more(fit: Alternation, trials: list[Alternation]) -> Alternation | None:
-    if not (trials := [trial for trial in trials if trial.acting().all()]):
+    """The best forecaster among the trials whose new value is worth enough."""
+    if not trials:
         return None
-    trial = simplified(best_of(trials))
+    losses = forecast_losses(fit)
+
+    def stands(trial: Alternation) -> bool:
+        return bool(trial.acting().all()) and worth_over(trial, fit, losses) > LEAST_WORTH
+
+    if not (trials := list(filter(stands, trials))):
+        return None
+    trial = best_of(trials)
+    if (simpler := simplified(trial)) is not trial and stands(simpler):
+        trial = simpler
     # The old fit gets the trial's features too, so that only the new value sets them apart.
     fit.terms = distinct(fit.terms, trial.terms)
     fit.improve(2)
-    return trial if worth_over(trial, fit, forecast_losses(fit)) > LEAST_WORTH else None
+    losses = forecast_losses(fit)
+    return trial if stands(trial) else None
 
 
 def simplified(fit: Alternation) -> Alternation:
@@ -65,8 +83,8 @@ def simplified(fit: Alternation) -> Alternation:
 def supported_only(fit: Alternation) -> Alternation:
     """Drop the values that no longer forecast anything."""
     while fit.k:
-        losses, forecasts = forecast_losses(fit), fit.forecasts()
-        worths = []
+        forecasts = fit.forecasts()
+        losses, worths = forecast_losses(fit, forecasts), []
         for axis in np.eye(fit.k):
             gain = advantage(losses, forecast_losses(fit, forecasts * (1 - axis)))
             worths.append(worth(fit, forecasts @ axis, axis, gain))

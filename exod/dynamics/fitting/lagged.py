@@ -23,6 +23,7 @@ from exod.dynamics.memory import (
     UNLIMITED,
     PlantMemory,
     drivers_of,
+    has_dead_time,
     inputs_of,
     no_memory,
     reach_of,
@@ -173,7 +174,7 @@ def with_equations(
     data.free[len(memory.rings) :] = False
     for output, channels, ma1_coefficient, pole, _ in equations:
         data.free[1:, output] = np.isin(inputs_of(memory), channels)
-        if data.keeps_paths and (channels["delay"] <= 1).all():
+        if data.keeps_paths and not has_dead_time(channels):
             data.free[1 + len(data.poles) : len(memory.rings), output] = True
         data.poles[output], ma1_coefficients[output] = pole, ma1_coefficient
     return Alternation(data, None, ma1_coefficients)

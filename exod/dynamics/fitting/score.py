@@ -8,7 +8,7 @@ import numpy as np
 
 from exod.dynamics.fitting.alternation import JUMP_PRICE, Alternation
 from exod.dynamics.fitting.design import RIDGE
-from exod.dynamics.memory import drivers_of, inputs_of
+from exod.dynamics.memory import drivers_of, has_dead_time, inputs_of
 from exod.dynamics.model import TAILS
 from exod.numeric.arrays import Floats
 
@@ -61,9 +61,12 @@ def parsimony(fit: Alternation) -> float:
 
 def prompt_paths(fit: Alternation) -> int:
     """The present actions' weights that are free under `keeps_paths`."""
-    p, sources = fit.weights.shape[2], len(fit.data.units.memory.rings)
-    prompt = ~fit.weights[sources : len(fit.linear)].any(axis=(0, 1))
-    return int(np.count_nonzero(fit.weights[1 + p : sources, 0, prompt])) * fit.data.keeps_paths
+    if not fit.data.keeps_paths:
+        return 0
+    memory, p = fit.data.units.memory, fit.weights.shape[2]
+    remembered = fit.weights[len(memory.rings) : len(fit.linear)].any(axis=1)
+    prompt = [not has_dead_time(memory.channels[taken]) for taken in remembered.T]
+    return int(np.count_nonzero(fit.weights[1 + p : len(memory.rings), 0, prompt]))
 
 
 def held_out_errors(columns: Floats, weight: Floats, stretch: int = STRETCH) -> Floats:

@@ -122,4 +122,4 @@ def gain_over_state(fit: Alternation, axis: Floats) -> float:
     levels = fit.forecasts()
     rival = fit.with_levels(levels + np.outer(smoothed - errors - levels @ axis, axis))
     rival.grow_around_levels(2)
-    return advantage(forecast_losses(fit), forecast_losses(rival, rival.levels.mean))
+    return advantage(forecast_losses(fit, levels), forecast_losses(rival, rival.levels.mean))

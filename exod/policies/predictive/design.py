@@ -83,10 +83,11 @@ def design_of(model: PlantModel, plant: PlantDescription, smoothness: float) -> 
     inverse = np.linalg.inv(hessian + HARD * np.diag(np.diag(hessian)))
 
     # Feedback mends an error once it shows, so a margin need only cover the time until it can.
-    # That time grows with the fourth root of the price, and a slow loop is no swinging one.
     dead_times, outputs = horizon.dead_times.min(axis=0) % horizon.steps, np.arange(plant.obs_dim)
     time = 2 * horizon.response_times.max()
-    waits, slowed = dead_times + int(time), dead_times + int(time * max(smoothness, 1.0) ** 0.25)
+    waits = dead_times + int(time)
+    # A loop slows with the fourth root of the price. Its larger errors are then no oscillation.
+    slowed = dead_times + int(time * max(smoothness, 1.0) ** 0.25)
     deviations = MARGIN_DEVIATIONS * forecast_deviations(observer, int(slowed.max()) + 1)
     rounding = plant.actions.spacing() / spans @ np.abs(nominal[:, waits + 3, outputs])
     limit_points = limit_points_of(horizon, limits, deviations[waits, outputs])
