@@ -10,6 +10,7 @@ from exod.dynamics.memory import (
     advance_channels,
     effective,
     record_step,
+    with_ideal_actuators,
 )
 from exod.numeric.arrays import Floats
 from exod.numeric.compile import kernel, lean_kernel
@@ -68,9 +69,8 @@ def step_linear(
 
 
 def unbounded(memory: PlantMemory) -> PlantMemory:
-    """For departures from some course of the plant, which no jump or end of travel applies to."""
-    ends = np.repeat([[-UNLIMITED], [UNLIMITED]], memory.travel.shape[1], axis=1)
-    return memory._replace(jumps=np.full_like(memory.jumps, UNLIMITED), travel=ends)
+    """For departures from some course of the plant, which have no jumps and are linear."""
+    return with_ideal_actuators(memory)._replace(jumps=np.full_like(memory.jumps, UNLIMITED))
 
 
 def step_responses(memory: PlantMemory, linear: Floats, steps: int) -> Floats:

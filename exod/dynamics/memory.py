@@ -13,6 +13,7 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
+from exod.dynamics.characteristic import CHARACTERISTIC, flow_of
 from exod.numeric.arrays import Bools, Floats, Ints, Records, record
 from exod.numeric.compile import kernel, lean_kernel
 
@@ -32,6 +33,7 @@ class PlantMemory(NamedTuple):
     rings: Annotated[Ints, "obs_dim+action_dim+1"]  # where each source starts in a history
     jumps: Annotated[Floats, "obs_dim"]  # a greater change, such as an angle's wrap, is no speed
     travel: Annotated[Floats, "2 action_dim"]  # beyond these an action has no further effect
+    characteristics: Annotated[Records, CHARACTERISTIC, "action_dim"]
     reach: int  # the steps of unbroken history that the channels need
 
 
@@ -39,7 +41,17 @@ def no_memory(drivers: Bools, obs_dim: int) -> PlantMemory:
     depths = np.where(drivers, DRIVER_DEPTH, OUTPUT_DEPTH)
     travel = np.repeat([[-UNLIMITED], [UNLIMITED]], len(drivers) - obs_dim, axis=1)
     rings = np.append(0, np.cumsum(depths))
-    return PlantMemory(np.zeros(0, CHANNEL), rings, np.zeros(obs_dim), travel, 0)
+    straight = np.zeros(travel.shape[1], CHARACTERISTIC)
+    return PlantMemory(np.zeros(0, CHANNEL), rings, np.zeros(obs_dim), travel, straight, 0)
+
+
+def with_ideal_actuators(memory: PlantMemory) -> PlantMemory:
+    ideal = no_memory(drivers_of(memory), len(memory.jumps))
+    return memory._replace(travel=ideal.travel, characteristics=ideal.characteristics)
+
+
+def has_ideal_actuators(memory: PlantMemory) -> bool:
+    return not ((abs(memory.travel) < UNLIMITED).any() or memory.characteristics["rate"].any())
 
 
 def with_channels(memory: PlantMemory, channels: Records) -> PlantMemory:
@@ -83,11 +95,12 @@ def ring_place(rings: Ints, source: int, step: int) -> int:
 
 @lean_kernel
 def effective(memory: PlantMemory, source: int, value: float) -> float:
-    """`value`, within the actuator's travel if the source is an action."""
+    """`value`, or if the source is an action, what the actuator makes of it."""
     action = source - len(memory.jumps)
     if action < 0:
         return value
-    return float(min(max(value, memory.travel[0, action]), memory.travel[1, action]))
+    value = min(max(value, memory.travel[0, action]), memory.travel[1, action])
+    return flow_of(memory.characteristics[action], value)
 
 
 @lean_kernel
@@ -126,7 +139,7 @@ def rebuild_channels(memory: PlantMemory, history: Floats, steps: int, values: F
 
 @kernel
 def channel_series(memory: PlantMemory, channels: Records, sources: Floats, ages: Ints) -> Floats:
-    """(n, channels), for a whole sample. The actions must be within their travel.
+    """(n, channels), for a whole sample. The actions must be the `effective` ones.
 
     `ages` counts the steps since each break.
     """

@@ -9,6 +9,7 @@ import numpy as np
 
 from exod.dynamics.features import SHAPES, plain_atoms
 from exod.dynamics.fitting.alternation import Alternation
+from exod.dynamics.fitting.curvature import with_characteristics
 from exod.dynamics.fitting.design import STRONG_FEEDBACK, FitData, superposed
 from exod.dynamics.fitting.discovery import with_all_values, with_one_more
 from exod.dynamics.fitting.lags import LagSearch, linear_output
@@ -20,10 +21,10 @@ from exod.dynamics.memory import (
     CHANNEL,
     MAX_CHANNELS,
     MAX_DEAD_TIME,
-    UNLIMITED,
     PlantMemory,
     drivers_of,
     has_dead_time,
+    has_ideal_actuators,
     inputs_of,
     no_memory,
     reach_of,
@@ -55,9 +56,9 @@ def lagged_fit(readings: Readings, rival: Alternation, most: int) -> Alternation
     """None if no output's search gives hope of beating `rival`."""
     memory = no_memory(drivers_of(rival.data.units.memory), len(readings.poles))
     searches = searched(readings, memory, rival)
-    limited = reduce(with_travel, searches, memory)
-    # A limit may only be imitating one output's curvature, so every output has a say.
-    others = searched(readings, limited, rival) if (limited.travel != memory.travel).any() else []
+    limited = with_characteristics(reduce(with_travel, searches, memory), searches)
+    # An actuator may only be imitating one output's curvature, so every output has a say.
+    others = [] if has_ideal_actuators(limited) else searched(readings, limited, rival)
     if others and sum(one.cost for one in others) < sum(one.cost for one in searches):
         memory, searches = limited, others
     elif not any_promising(searches, rival):
@@ -200,6 +201,6 @@ def searched_outputs(data: FitData, rival: Alternation) -> list[int]:
     listed = not continuous_actions(data)
     settled &= data.feedback < STRONG_FEEDBACK or (listed and len(moves) > SEARCHED_SAMPLES)
     memory = rival.data.units.memory
-    settled &= not len(memory.channels) and (np.abs(memory.travel) >= UNLIMITED).all()
+    settled &= not len(memory.channels) and has_ideal_actuators(memory)
     ranked = np.argsort(-likeness)
     return sorted(varying[ranked[~settled[ranked]][:MOST_SEARCHED]].tolist())

@@ -1,5 +1,6 @@
 """An actuator that saturates inside the range of its logged actions, as a wound-up loop's does."""
 
+from collections.abc import Callable
 from itertools import combinations
 
 import numpy as np
@@ -34,25 +35,36 @@ def with_travel(memory: PlantMemory, search: LagSearch) -> PlantMemory:
     return memory._replace(travel=travel)
 
 
-def likeliest_limits(search: LagSearch, source: int) -> Floats:
-    """In scaled units, each infinite if there is none. The two are searched by turns."""
-    # Features of the action would stand in for the limits.
+def deviance_with(
+    search: LagSearch, source: int, noises: list[Floats]
+) -> Callable[[Floats], float]:
+    """The least over `noises`, as a function of what takes the place of that action's values."""
+    # Features of the action would stand in for the change.
     chosen = search.chosen.only(search.chosen.channels["source"] >= CONSTANT)
     if source not in chosen.channels["source"]:
         plain = search.present.only(search.present.channels["source"] == source)
         chosen = chosen.joined(plain)
-    values = search.sources[:, source]
     own, sources = chosen.channels["source"] == source, search.sources.copy()
     columns = np.hstack([search.change, chosen.columns])
-    # With no limit, the search may have taken the saturation for a drift, which would hide it.
-    noises = search.noise.settings, np.append(search.noise.settings[0], FIRST_NOISES[-1, 1:])
 
-    def cost(limits: Floats) -> float:
-        sources[:, source] = np.clip(values, *limits)
+    def deviance(values: Floats) -> float:
+        sources[:, source] = values
         series = channel_series(search.memory, chosen.channels[own], sources, search.data.ages)
         columns[:, np.append(False, own)] = series
+        return min(search.noise.solved(columns, noise)[0] for noise in noises)
+
+    return deviance
+
+
+def likeliest_limits(search: LagSearch, source: int) -> Floats:
+    """In scaled units, each infinite if there is none. The two are searched by turns."""
+    # With no limit, the search may have taken the saturation for a drift, which would hide it.
+    noises = [search.noise.settings, np.append(search.noise.settings[0], FIRST_NOISES[-1, 1:])]
+    values, deviance = search.sources[:, source], deviance_with(search, source, noises)
+
+    def cost(limits: Floats) -> float:
         price = LEAST_GAIN * search.noise.count * np.isfinite(limits).sum()
-        return min(search.noise.solved(columns, noise)[0] for noise in noises) + price
+        return deviance(np.clip(values, *limits)) + price
 
     shares = np.linspace(0, 1, KNOTS + 2)[1:-1]
     # Where the action winds up both ways, neither limit gains much without the other.

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from exod.dynamics.characteristic import flows_of
 from exod.dynamics.features import atoms_of
 from exod.dynamics.fitting.design import FitData, Units
 from exod.dynamics.memory import PlantMemory, channel_series, drivers_of
@@ -56,7 +57,8 @@ def dithered(readings: Readings, sensors: Records, rng: np.random.Generator) -> 
 
 def in_own_units(readings: Readings, memory: PlantMemory) -> FitData:
     sources, p, drivers = readings.sources, len(readings.poles), drivers_of(memory)
-    sources = np.hstack([sources[:, :p], np.clip(sources[:, p:], *memory.travel)])
+    flows = flows_of(memory.characteristics, np.clip(sources[:, p:], *memory.travel, order="C"))
+    sources = np.hstack([sources[:, :p], flows])
     raw_change, fresh = readings.next_obs - sources[:, :p], readings.fresh & ~drivers[:p]
     memory = memory._replace(jumps=JUMP_SHARE * np.ptp(sources[:, :p], axis=0))
     channels = channel_series(memory, memory.channels, sources, readings.ages)

@@ -1,6 +1,6 @@
 """The quadratic program that a plan solves, worked out once for each plant model.
 
-A plan x holds each actuator's departure from its last action after each of a few moves, in shares
+A plan x holds each actuator's departure from its last flow after each of a few moves, in shares
 of its range. It minimises the targets' squared errors, in tolerances, plus a price on each move and
 the further error that the model's doubt implies. Bounds and rates are hard, and limits nearly so.
 """
@@ -51,6 +51,7 @@ class Design(NamedTuple):
     from_intent: Floats
     gram: Floats  # AH⁻¹Aᵀ, with the rows' softness
     spans: Floats  # (actions,)
+    characteristics: Records
     gaps: Ints  # the steps between moves
     swing: Floats  # (p,): an error that neither the disturbances nor rounding would explain
     period: float  # about that at which the loop would oscillate
@@ -114,6 +115,7 @@ def design_of(model: PlantModel, plant: PlantDescription, smoothness: float) -> 
             from_intent=rows @ inverse @ priced[:, :actions],
             gram=gram + np.diag(softness),
             spans=spans,
+            characteristics=model.memory.characteristics,
             gaps=gaps,
             swing=SWING_MARGINS * deviations[slowed, outputs] + rounding,
             period=4.0 * (waits[plant.targets].max() + 3),

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from exod.dynamics.characteristic import action_for, flow_of
 from exod.dynamics.linear import Past, add_linear, advanced, step_linear
 from exod.dynamics.model import (
     PlantModel,
@@ -70,17 +71,17 @@ def plan(design: Design, course: Floats, aim: Aim, action: Floats) -> int:
     for place, point in enumerate(design.points):
         errors[place] = setpoints[point.output] - course[point.step, point.output]
     multiply(design.from_errors, errors, free)
-    for row in range(rows):
-        for j in range(actions):
-            free[row] += (
-                design.from_intent[row, j] * (aim.intent[j] - aim.last[j]) / design.spans[j]
-            )
+    for j in range(actions):
+        intended = move_to(design, aim, j, aim.intent[j])
+        for row in range(rows):
+            free[row] += design.from_intent[row, j] * intended
     found = multipliers(design.gram, free, low, high)
     for j in range(actions):
         move = free[j]
         for row in range(rows):
             move -= design.gram[j, row] * found[row]
-        action[j] = aim.last[j] + design.spans[j] * min(max(move, low[j]), high[j])
+        curve, change = design.characteristics[j], design.spans[j] * min(max(move, low[j]), high[j])
+        action[j] = action_for(curve, flow_of(curve, aim.last[j]) + change)
     unmet = 0
     for place, point in enumerate(design.limit_points):
         row = 2 * size + place
@@ -98,10 +99,19 @@ def bound_actions(design: Design, aim: Aim, low: Floats, high: Floats) -> None:
     for move, gap in enumerate(design.gaps):
         elapsed += gap
         for j in range(actions):
-            row, rate = move * actions + j, aim.max_change / design.spans[j]
-            low[row] = min((aim.bounds[0, j] - aim.last[j]) / design.spans[j], rate * elapsed)
-            high[row] = max((aim.bounds[1, j] - aim.last[j]) / design.spans[j], -rate * elapsed)
-            low[size + row], high[size + row] = -rate * gap, rate * gap
+            row, last, reach = move * actions + j, aim.last[j], aim.max_change * elapsed
+            low[row] = move_to(design, aim, j, min(aim.bounds[0, j], last + reach))
+            high[row] = move_to(design, aim, j, max(aim.bounds[1, j], last - reach))
+            low[size + row] = move_to(design, aim, j, last - aim.max_change * gap)
+            high[size + row] = move_to(design, aim, j, last + aim.max_change * gap)
+
+
+@lean_kernel
+def move_to(design: Design, aim: Aim, actuator: int, action: float) -> float:
+    """From the last action, in a plan's units."""
+    curve = design.characteristics[actuator]
+    change = flow_of(curve, action) - flow_of(curve, aim.last[actuator])
+    return float(change / design.spans[actuator])
 
 
 @lean_kernel
