@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks.control_runs import PLANTS, WATCHED, controller_for, run, seeds, tuned
-from benchmarks.tracking import header, row
+from benchmarks.control_runs import PLANTS, WATCHED, controller_for, run, tuned
+from benchmarks.tracking import header, row, seeds
 from exod.traces import read_column
 
 FIRST_STEPS = 200

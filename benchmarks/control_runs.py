@@ -8,7 +8,6 @@ import numpy as np
 from benchmarks.process_plants import PROCESSES
 from exod import Controller
 
-FIRST_SEED = 600
 MISSING = 0.02
 WATCHED, CONTROLLED = 1500, 1500
 
@@ -41,10 +40,6 @@ class Record(NamedTuple):
 
     def travel(self, start):
         return np.abs(np.diff(self.actions[start:], axis=0)).sum()
-
-
-def seeds(count):
-    return range(FIRST_SEED, FIRST_SEED + count)
 
 
 def with_gains(plant, gains):

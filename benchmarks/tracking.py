@@ -20,7 +20,7 @@ from exod.plant.transitions import EXPLORED, FOLLOWS, Transitions
 from exod.traces import read_column
 from exod_sims import make
 
-FIRST_SEED = 600
+FIRST_SEED = 700
 JUDGED = slice(1000, 8000)
 
 

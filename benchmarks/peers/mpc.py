@@ -12,9 +12,9 @@ from types import SimpleNamespace
 import casadi
 import numpy as np
 
-from benchmarks.control_runs import WATCHED, controller_for, run, seeds, tuned
+from benchmarks.control_runs import WATCHED, controller_for, run, tuned
 from benchmarks.peers.equations import equations_of
-from benchmarks.tracking import header, row
+from benchmarks.tracking import header, row, seeds
 from exod.traces import read_column
 
 with warnings.catch_warnings(action="ignore"):

@@ -30,17 +30,14 @@ def likeliest_curve(searches: list[LagSearch], source: int, ends: Floats) -> tup
     first = searches[0]
     centre, gain = (part[source] for part in first.data.units.inputs)
     actions = np.clip(first.sources[:, [source]] / gain + centre, *ends)
-    low, high = np.quantile(actions[first.data.in_range], [0, 1])
+    low, high = actions.min(), actions.max()
     deviances = [deviance_with(search, source, [search.noise.settings]) for search in searches]
 
     def priced(bend: float) -> tuple[float, Records]:
-        curve = np.array([(2 * bend / (high - low) if bend else 0.0, low, high)], CHARACTERISTIC)
+        curve = np.array([(2 * bend / (high - low or np.inf), low, high)], CHARACTERISTIC)
         flows = (flows_of(curve, actions)[:, 0] - centre) * gain
         price = LEAST_GAIN * first.noise.count * np.sum(abs(ends) < UNLIMITED)
         price += INPUT_PRICE * first.price_factor * len(searches) * bool(bend)
         return price + sum(deviance(flows) for deviance in deviances), curve
 
-    coarse = min(BENDS[::3] * (high > low), key=lambda bend: priced(bend)[0])
-    return min(
-        map(priced, BENDS[abs(BENDS - coarse) < 0.25] * (high > low)), key=lambda one: one[0]
-    )
+    return min(map(priced, BENDS), key=lambda option: option[0])

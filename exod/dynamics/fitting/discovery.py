@@ -35,7 +35,8 @@ def promising_trials(fit: Alternation, guess: Floats) -> list[Alternation]:
     trials = [fit.with_levels(np.column_stack([fit.levels.mean, start])) for start in starts]
     for trial in trials:
         trial.improve(1, grow=False, price_factor=0.5)
-    losses, plain = forecast_losses(fit), []
+    losses = forecast_losses(fit)
+    plain: list[Alternation] = []
     for trial in sorted((one for one in trials if one.acting().all()), key=Alternation.cost):
         if len(plain) < 2:
             trial.improve(1, grow=False)
