@@ -95,7 +95,10 @@ def act(
             course = free_response(model, space, past, estimate, last, design.steps)
             in_use = designs[min(monitor.cautious, 1)]
             choice.unmet |= plan(in_use, course, aim, choices.action[row])
-            choice.reason = FAILING * (not np.isfinite(choices.action[row].sum() + remainder.sum()))
+            # Not isfinite, whose x − x the compiler may reassociate to zero.
+            choice.reason = FAILING * (
+                not abs(choices.action[row].sum() + remainder.sum()) < np.inf
+            )
             loops.intent[stream] = last if choice.reason else choices.action[row]
             choices.action[row] += remainder
             watch_errors(in_use, rules, streams, loops, stream, aim, choice.unmet != 0)
