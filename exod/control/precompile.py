@@ -30,11 +30,11 @@ def precompile_control() -> None:
 
 
 def precompile_predictive() -> None:
-    """On a small plant under random actions, until it is handed over."""
-    rng, steps = np.random.default_rng(0), 300
+    """On a small plant under random actions, for long enough to be given a forecast."""
+    rng, steps = np.random.default_rng(0), 520
     action = rng.uniform(-1, 1, steps)
     obs = first_order(np.append(action, 0), 0.0, 0.5, 0.5) + rng.normal(0, 0.01, steps + 1)
-    options: Any = {"objective": {"targets": [0]}, "settings": {"first_fit": 100}}
+    options: Any = {"objective": {"targets": [0]}, "settings": {"first_fit": 410}}
     controller = Controller(1, {"low": -1, "high": 1}, mode="observe", **options)
     controller.step_many(obs[:-1], action, obs[1:], setpoints=np.zeros(steps))
     controller.comparison()()
